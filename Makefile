@@ -34,7 +34,7 @@ serve: docs  ## read the site at http://localhost:8000
 
 bench: .venv/.bench  ## run the benchmarks (or PARTS=...) and update their page
 	$(BIN)/python -m benchmarks $(PARTS)
-	$(BIN)/python scripts/refresh.py nbs/51_benchmarks.ipynb
+	$(BIN)/python scripts/refresh.py nbs/reference/benchmarks.ipynb
 
 test: setup  ## the export, ruff, mypy, the notebooks and pytest
 	$(BIN)/python scripts/check_export.py

@@ -1,4 +1,4 @@
-"""Execute notebooks and store their outputs: `python scripts/refresh.py [nbs/02_lattice.ipynb ...]`."""
+"""Execute notebooks and store their outputs: `python scripts/refresh.py [nbs/library/lattice.ipynb ...]`."""
 
 import base64
 import io
@@ -25,7 +25,7 @@ def refresh(path: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
     kernel = notebook.metadata.kernelspec
     options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
-    NotebookClient(notebook, resources={"metadata": {"path": NOTEBOOKS}}, **options).execute()
+    NotebookClient(notebook, resources={"metadata": {"path": path.parent}}, **options).execute()
     notebook.metadata = {"kernelspec": kernel}
     for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
         cell.execution_count = None
@@ -41,7 +41,7 @@ def refresh(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    for path in map(Path, sys.argv[1:] or sorted(NOTEBOOKS.glob("*.ipynb"))):
+    for path in map(Path, sys.argv[1:] or sorted(NOTEBOOKS.rglob("[!.]*.ipynb"))):
         start = time.perf_counter()
         refresh(path)
         print(f"{path.name}: {time.perf_counter() - start:.0f} s", flush=True)

@@ -22,7 +22,8 @@ from torch import nn
 import bloch_nb as bn
 from benchmarks.baseline import Baseline
 from bloch_nb.nn.derivatives import forward_jet, nested_jet
-from bloch_nb.nn.networks import WaveNetwork, seeded
+from bloch_nb.nn.networks import WaveNetwork
+from bloch_nb.nn.training import seeded
 from bloch_nb.solvers.pinn import assess
 from bloch_nb.solvers.pinn_task import PINNTask
 

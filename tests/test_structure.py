@@ -14,7 +14,18 @@ import pytest
 import bloch_nb as bn
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["crystal", "potentials", "nn", "solvers", "physics", "viz", "cli"]
+LAYERS = [
+    "crystal",
+    "potentials",
+    "nn",
+    "pinn",
+    "tutorial",
+    "solvers",
+    "physics",
+    "viz",
+    "cli",
+    "book",
+]
 NOTEBOOKS = sorted((ROOT / "nbs").glob("*.ipynb"))
 REFERENCE_PAGES = {"conventions", "benchmarks", "api", "matlab", "bibliography"}
 
@@ -55,7 +66,7 @@ def test_the_namespace_is_curated_and_documented():
     settings.read(ROOT / "settings.ini")
     assert bn.__version__ == settings["DEFAULT"]["version"]
     assert {name for name in dir(bn) if name[0] != "_"} - set(LAYERS) <= set(bn.__all__)
-    page = (ROOT / "nbs/52_api.ipynb").read_text()
+    page = (ROOT / "nbs/reference/api.ipynb").read_text()
     for name in set(bn.__all__) - {"potentials"}:
         assert getattr(bn, name).__doc__ and f"### `{name}`" in page
 
