@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import matplotlib.pyplot as plt
 import pytest
 from hypothesis import settings
@@ -11,3 +14,18 @@ settings.load_profile("seeded")
 def close_figures():
     yield
     plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    assert program, "Put chromium on the PATH, or name a Chrome-like browser in $CHROMIUM."
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_page(viewport={"width": 1300, "height": 1600}) as page:
+        yield page

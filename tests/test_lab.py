@@ -1,81 +1,19 @@
-"""The built site and a real JupyterLab, in headless Chromium."""
+"""A real JupyterLab, in headless Chromium."""
 
 import json
 import os
 import secrets
-import shutil
 import subprocess
 import sys
 import time
 from contextlib import suppress
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from threading import Thread
 
 import pytest
 
 pytestmark = pytest.mark.browser
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-ROOT = Path(__file__).parent.parent
-PAGES = ["index", *(path.stem for path in sorted((ROOT / "nbs").glob("*.ipynb")))]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    assert program, "Put chromium on the PATH, or name a Chrome-like browser in $CHROMIUM."
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_page(viewport={"width": 1300, "height": 1600}) as page:
-        yield page
-
-
-@pytest.fixture(scope="module")
-def site():
-    handler = partial(SimpleHTTPRequestHandler, directory=ROOT / "_docs")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_a_page_works_offline_and_fits_a_phone(page, site, name):
-    problems = []
-
-    def stay_local(route):
-        if route.request.url.startswith(site):
-            return route.continue_()
-        problems.append(route.request.url)
-        return route.abort()
-
-    page.route("**/*", stay_local)
-    page.on("response", lambda r: r.ok or r.url.endswith("favicon.ico") or problems.append(r.url))
-    page.on("pageerror", problems.append)
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(f"{site}{name}.html")
-    assert not problems
-    assert page.locator("main .math .katex").count() == page.locator("main .math").count()
-    assert page.locator(".katex-error").count() == 0
-    assert page.evaluate("[...document.images].every(i => i.naturalWidth > 0 && i.alt)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert not [
-        raw
-        for raw in ("#|", "$$", ":::", "](")
-        if raw in " ".join(page.locator("main p").all_inner_texts())
-    ]
-
-
-def test_search_finds_a_chapter(page, site):
-    page.goto(site, wait_until="networkidle")
-    page.locator("#quarto-search input").press_sequentially("Wirtinger", delay=100)
-    expect(page.locator(".aa-Panel")).to_contain_text("Complex layers", timeout=30_000)
 
 
 @pytest.fixture(scope="module")
