@@ -5,7 +5,10 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 # Quarto and KaTeX come from conda-forge, so the site needs micromamba, mamba or conda.
 CONDA ?= micromamba
+PORT ?= 8000
 BIN := .venv/bin
+# The book's own notebooks: those that the site lists, and none that you add beside them.
+PAGES = $(wildcard $(addprefix nbs/,$(shell grep -o '[a-z0-9_/]*\.ipynb' _quarto.yml)))
 export TORCH CONDA
 
 .PHONY: run setup lab export refresh docs serve bench test test-browser test-packaging
@@ -15,8 +18,10 @@ run: .venv/.library  ## train the free-electron example, and write its figures t
 
 setup: .venv/.tools  ## install the package and the development tools
 
-lab: setup  ## open the chapters in JupyterLab
-	$(BIN)/jupyter lab nbs
+# JupyterLab runs the script of a stored slider only in a notebook that is marked as trusted.
+lab: setup  ## open the preface in JupyterLab (more arguments go in LAB_OPTIONS=...)
+	@$(BIN)/jupyter trust $(PAGES) > /dev/null
+	$(BIN)/jupyter lab nbs --LabApp.default_url=/lab/tree/index.ipynb $(LAB_OPTIONS)
 
 export: setup  ## format the notebooks, and write bloch_nb/ from them
 	$(BIN)/ruff format
@@ -29,8 +34,8 @@ refresh: export  ## execute the notebooks (or NBS=...) and store their outputs
 docs: setup .tools/.ready  ## build the site in _docs/, and check its links
 	$(CONDA) run -p $(CURDIR)/.tools $(CURDIR)/$(BIN)/python scripts/build_site.py
 
-serve: docs  ## read the site at http://localhost:8000
-	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _docs
+serve: docs  ## read the site at http://localhost:8000 (or PORT=...)
+	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _docs $(PORT)
 
 bench: .venv/.bench  ## run the benchmarks (or PARTS=...) and update their page
 	$(BIN)/python -m benchmarks $(PARTS)
@@ -41,7 +46,7 @@ test: setup  ## the export, ruff, mypy, the notebooks and pytest
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/nbdev_test > .venv/nbdev.log 2>&1; cat .venv/nbdev.log; grep -qx 'Success.' .venv/nbdev.log
+	OMP_NUM_THREADS=1 $(BIN)/nbdev_test > .venv/nbdev.log 2>&1; cat .venv/nbdev.log; grep -qx 'Success.' .venv/nbdev.log
 	$(BIN)/pytest
 
 test-browser: docs  ## the site and JupyterLab, in Chromium (on the PATH, or in $CHROMIUM)
@@ -52,6 +57,7 @@ test-packaging: setup  ## install a wheel, an sdist and a clone into new environ
 
 .venv/.library: settings.ini setup.py
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
 	$(BIN)/pip install --quiet $(TORCH)
 	$(BIN)/pip install --quiet --editable .
 	touch $@

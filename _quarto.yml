@@ -1,89 +1,107 @@
-# The book. Paths are relative to nbs/, whose own _quarto.yml points here.
-project:
-  output-dir: _docs
-
-book:
+# The site's menu and look. Paths are relative to nbs/, whose own _quarto.yml points here.
+website:
   title: "Neural networks for electrons in crystals"
-  subtitle: "Complex-valued PINNs and band theory, built piece by piece"
   search: true
   page-navigation: true
   sidebar:
-    collapse-level: 1
-  chapters:
-    - index.qmd
-    - part: "I. Crystals"
-      chapters:
-        - 01_bloch.ipynb
-        - 02_lattice.ipynb
-        - 03_zone.ipynb
-        - 04_sampling.ipynb
-        - 05_series.ipynb
-        - 06_potentials.ipynb
-        - 07_functions.ipynb
-        - 08_crystal.ipynb
-        - 09_grid.ipynb
-        - 10_plane_waves.ipynb
-    - part: "II. The two-network PINN"
-      chapters:
-        - 11_pinns.ipynb
-        - 12_layers.ipynb
-        - 13_networks.ipynb
-        - 14_derivatives.ipynb
-        - 15_loss.ipynb
-        - 16_estimate.ipynb
-        - 17_optimiser.ipynb
-        - 18_training.ipynb
-        - 19_monitor.ipynb
-        - 20_recipe.ipynb
-        - 21_pinn_task.ipynb
-        - 22_pinn.ipynb
-        - 23_plots.ipynb
-        - 24_published.ipynb
-        - 25_tuned.ipynb
-    - part: "III. Every band of any crystal"
-      chapters:
-        - 26_ritz.ipynb
-        - 27_basis.ipynb
-        - 28_compress.ipynb
-        - 29_solve.ipynb
-        - 30_storage.ipynb
-    - part: "IV. Physics with it"
-      chapters:
-        - 31_motion.ipynb
-        - 32_gaps.ipynb
-        - 33_dos.ipynb
-        - 34_berry.ipynb
-        - 35_maps.ipynb
-        - 36_exchange.ipynb
-        - 37_graphene.ipynb
-        - 38_silicon.ipynb
-        - 39_design.ipynb
-        - 40_family.ipynb
-        - 41_explorer.ipynb
-  appendices:
-    - 50_conventions.ipynb
-    - 51_benchmarks.ipynb
-    - 52_api.ipynb
-    - 53_matlab.ipynb
-    - 54_bibliography.ipynb
-    - 55_examples.ipynb
-    - 56_cli.ipynb
-    - 57_checks.ipynb
-    - 58_bands.ipynb
-    - 59_descent.ipynb
-    - 60_archive.ipynb
+    style: floating
+    search: true
+    collapse-level: 2
+    contents:
+      - index.ipynb
+      - section: "I. A complex PINN, piece by piece"
+        contents:
+          - 01_bloch.ipynb
+          - 02_first_pinn.ipynb
+          - 03_sampling.ipynb
+          - 04_layers.ipynb
+          - 05_networks.ipynb
+          - 06_loss.ipynb
+          - 07_training.ipynb
+          - 08_plots.ipynb
+      - section: "II. Making it work"
+        contents:
+          - 09_potential.ipynb
+          - 10_derivatives.ipynb
+          - 11_tuned.ipynb
+      - section: "III. Any crystal"
+        contents:
+          - 12_crystals.ipynb
+          - 13_plane_waves.ipynb
+          - 14_basis.ipynb
+          - 15_error.ipynb
+          - 16_compression.ipynb
+      - section: "IV. Physics"
+        contents:
+          - 17_graphene.ipynb
+          - 18_silicon.ipynb
+          - 19_dots.ipynb
+          - 20_design.ipynb
+      - section: "Reference"
+        contents:
+          - reference/api.ipynb
+          - reference/conventions.ipynb
+          - reference/examples.ipynb
+          - reference/cli.ipynb
+          - reference/published.ipynb
+          - reference/matlab.ipynb
+          - reference/benchmarks.ipynb
+          - reference/bibliography.ipynb
+      - text: "---" # the previous and next links stop here
+      - section: "The library's source"
+        contents:
+          - section: "Crystals"
+            contents:
+              - library/lattice.ipynb
+              - library/zone.ipynb
+              - library/sampling.ipynb
+              - library/series.ipynb
+              - library/shapes.ipynb
+              - library/functions.ipynb
+              - library/crystal.ipynb
+              - library/checks.ipynb
+          - section: "Training"
+            contents:
+              - library/optimiser.ipynb
+              - library/training.ipynb
+              - library/monitor.ipynb
+              - library/archive.ipynb
+              - library/batch.ipynb
+              - library/recipe.ipynb
+              - library/pinn_task.ipynb
+              - library/pinn.ipynb
+          - section: "Solvers"
+            contents:
+              - library/grid.ipynb
+              - library/bands.ipynb
+              - library/ritz.ipynb
+              - library/descent.ipynb
+              - library/solve.ipynb
+              - library/family.ipynb
+              - library/storage.ipynb
+          - section: "Physics"
+            contents:
+              - library/motion.ipynb
+              - library/gaps.ipynb
+              - library/dos.ipynb
+              - library/berry.ipynb
+              - library/exchange.ipynb
+          - section: "Plots and pages"
+            contents:
+              - library/plots.ipynb
+              - library/maps.ipynb
+              - library/explorer.ipynb
+              - library/book.ipynb
 
 format:
   html:
     theme: default
     css: book.css
     toc: true
-    number-depth: 1
     code-overflow: scroll
-    html-math-method:
-      method: katex
-      url: katex/
+    html-math-method: mathml # book.lua uses KaTeX instead, where that is installed
+    filters: [book.lua]
     grid:
-      sidebar-width: 240px
-      body-width: 1000px
-      margin-width: 170px
+      sidebar-width: 290px
+      body-width: 860px
+      margin-width: 210px

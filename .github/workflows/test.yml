@@ -15,18 +15,19 @@ jobs:
       TORCH: torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
       CHROMIUM: google-chrome
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
       - run: make test test-browser test-packaging
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _docs
 
+  # This needs Settings → Pages → Source set to GitHub Actions.
   publish:
     if: github.event_name == 'push'
     needs: test
@@ -39,4 +40,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
