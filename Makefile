@@ -11,7 +11,7 @@ BIN := .venv/bin
 PAGES = $(wildcard $(addprefix nbs/,$(shell grep -o '[a-z0-9_/]*\.ipynb' _quarto.yml)))
 export TORCH CONDA
 
-.PHONY: run setup lab export refresh docs serve bench test test-browser test-packaging
+.PHONY: run setup lab export refresh quarto docs serve bench test test-browser test-packaging
 
 run: .venv/.library  ## train the free-electron example, and write its figures to figures/
 	$(BIN)/bloch-nb train free
@@ -31,8 +31,10 @@ refresh: export  ## execute the notebooks (or NBS=...) and store their outputs
 	$(BIN)/python scripts/refresh.py $(NBS)
 	$(if $(NBS),,$(BIN)/python scripts/cover.py)
 
-docs: setup .tools/.ready  ## build the site in _docs/, and check its links
-	$(CONDA) run -p $(CURDIR)/.tools $(CURDIR)/$(BIN)/python scripts/build_site.py
+quarto: setup $(BIN)/quarto  ## install Quarto, for nbdev_docs and nbdev_preview
+
+docs: quarto  ## build the site in _docs/ with nbdev_docs, and check its links
+	$(BIN)/python scripts/build_site.py
 
 serve: docs  ## read the site at http://localhost:8000 (or PORT=...)
 	$(BIN)/python -m http.server --bind 127.0.0.1 --directory _docs $(PORT)
@@ -49,10 +51,10 @@ test: setup  ## the export, ruff, mypy, the notebooks and pytest
 	OMP_NUM_THREADS=1 $(BIN)/nbdev_test > .venv/nbdev.log 2>&1; cat .venv/nbdev.log; grep -qx 'Success.' .venv/nbdev.log
 	$(BIN)/pytest
 
-test-browser: docs  ## the site and JupyterLab, in Chromium (on the PATH, or in $CHROMIUM)
+test-browser: docs  ## the site's code, and the site and JupyterLab in Chromium (or $CHROMIUM)
 	$(BIN)/pytest -m browser
 
-test-packaging: setup  ## install a wheel, an sdist and a clone into new environments
+test-packaging: setup  ## install a wheel, an sdist, a clone and the site's zip into new environments
 	$(BIN)/pytest -m packaging
 
 .venv/.library: settings.ini setup.py
@@ -75,3 +77,9 @@ test-packaging: setup  ## install a wheel, an sdist and a clone into new environ
 	rm -rf .tools
 	$(CONDA) create --yes --quiet --prefix $(CURDIR)/.tools --channel conda-forge quarto=1.9.38 katex
 	touch $@
+
+# conda's Quarto runs only inside its own environment. This starts it there.
+$(BIN)/quarto: | .venv/.library .tools/.ready
+	printf '%s\n' '#!/bin/sh' 'tools=$$(realpath "$$(dirname "$$0")/../../.tools")' \
+	  'exec $(CONDA) run -p "$$tools" "$$tools/bin/quarto" "$$@"' > $@
+	chmod +x $@

@@ -3,14 +3,14 @@
 # %% auto #0
 __all__ = ['QUALITY', 'SWAP', 'QUICK', 'refused', 'as_address', 'Slider']
 
-# %% ../nbs/library/book.ipynb #e072a131
+# %% ../nbs/library/book.ipynb #06256ac3
 import base64
 import html
 import io
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import torch
 from matplotlib.figure import Figure
@@ -71,7 +71,12 @@ class Slider:
             f"<span>{html.escape(label)}</span></label></div>"
         )
 
-# %% ../nbs/library/book.ipynb #621a13fc
+# %% ../nbs/library/book.ipynb #3884040a
 QUICK = "IN_TEST" in os.environ
 if QUICK:
-    torch.set_num_threads(1)  # nbdev_test runs one notebook on each core
+    torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"  # for libraries and programs that have yet to start
+    with suppress(ImportError):  # it comes with the development tools
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(1)  # for NumPy

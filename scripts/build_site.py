@@ -1,5 +1,7 @@
 """Build the book in _docs/, and fail on any warning, broken link or missing anchor."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,33 +27,33 @@ class Page(HTMLParser):
 
 
 def broken_links(site: Path) -> list[str]:
-    pages, broken = {path.resolve(): Page(path) for path in site.glob("*.html")}, []
+    pages, broken = {path.resolve(): Page(path) for path in site.rglob("*.html")}, []
     for path, page in pages.items():
         for link in (url for url in map(urlsplit, page.links) if not url.scheme):
             target = (path.parent / unquote(link.path)).resolve() if link.path else path
             found = link.fragment in pages[target].anchors if target in pages else target.exists()
-            if not found or target.suffix in (".ipynb", ".qmd"):
-                broken.append(f"{path.name}: {link.geturl()}")
+            source = target.suffix == ".ipynb" and target.parent.name != "notebooks"
+            if not found or source:  # a link to a notebook should have become one to its page
+                broken.append(f"{path.relative_to(site.resolve())}: {link.geturl()}")
     return broken
 
 
-def build() -> Path:
-    quarto, katex = shutil.which("quarto"), shutil.which("katex")
-    if not quarto or not katex:  # nbdev would try to download Quarto
-        sys.exit("quarto and katex must be on the PATH. `make docs` installs both.")
-    work, site = ROOT / "_proc", ROOT / "_docs"
-    for folder in (work, site):
-        shutil.rmtree(folder, ignore_errors=True)
-    subprocess.run([Path(sys.executable).with_name("nbdev_proc_nbs")], cwd=ROOT, check=True)
-    done = subprocess.run([quarto, "render"], cwd=work, capture_output=True, text=True)
-    if done.returncode or "WARN" in done.stderr:
+def build() -> tuple[Path, list[str]]:
+    "The folder of the site, and the warnings of Quarto."
+    programs = Path(sys.executable).parent
+    path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+    if not shutil.which("quarto", path=path):  # nbdev would try to download it, as root
+        sys.exit("quarto must be on the PATH. `make quarto` installs it.")
+    shutil.rmtree(ROOT / "_proc", ignore_errors=True)  # it may hold pages that were since deleted
+    options = {"cwd": ROOT, "env": os.environ | {"PATH": path}, "capture_output": True}
+    done = subprocess.run([programs / "nbdev_docs"], text=True, **options)
+    if done.returncode:
         sys.exit(done.stderr)
-    shutil.move(work / "_docs", site)
-    shutil.copytree(Path(katex).resolve().parent / "dist", site / "katex")  # so it works offline
-    return site
+    return ROOT / "_docs", re.findall(r"^.*WARN.*$", done.stderr, re.M)
 
 
 if __name__ == "__main__":
-    if broken := broken_links(build()):
-        sys.exit("Broken links:\n" + "\n".join(broken))
+    site, warnings = build()
+    if problems := warnings + [f"Broken link in {link}" for link in broken_links(site)]:
+        sys.exit("\n".join(problems))
     print("The book is in _docs/.")

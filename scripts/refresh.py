@@ -2,6 +2,7 @@
 
 import base64
 import io
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -22,6 +23,9 @@ def smaller(png: str) -> str:
 
 
 def refresh(path: Path) -> None:
+    if path.name == "api.ipynb":  # it has no code: it is written from the docstrings
+        subprocess.run([sys.executable, Path(__file__).with_name("api.py")], check=True)
+        return
     notebook = nbformat.read(path, as_version=4)
     kernel = notebook.metadata.kernelspec
     options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import downloads
 import pytest
 
 pytestmark = pytest.mark.packaging
@@ -14,7 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def run(*words, cwd=None):
-    done = subprocess.run(words, cwd=cwd, capture_output=True, text=True)
+    env = os.environ | {"MPLBACKEND": "Agg", "PYTHONPATH": ""}
+    done = subprocess.run(words, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -25,7 +27,9 @@ def built(tmp_path_factory):
     run(
         sys.executable, "-m", "build", "--outdir", folder, ROOT
     )  # the wheel is built from the sdist
+    downloads.write_archive(folder / "bloch_nb.zip")
     return {
+        "zip": folder / "bloch_nb.zip",
         "wheel": next(folder.glob("*.whl")),
         "sdist": next(folder.glob("*.tar.gz")),
         "git": f"git+{ROOT.as_uri()}",
@@ -46,7 +50,14 @@ assert not importlib.util.find_spec("nbdev") and not importlib.util.find_spec("f
     assert (folder / "figures/cosine-bands.png").exists()
 
 
-@pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
+def run_a_downloaded_chapter(programs, folder):
+    "Its code imports what the chapters before it exported."
+    cells = downloads.for_readers(ROOT / "nbs/05_networks.ipynb")["cells"]
+    code = "\n\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
+    assert "from bloch_nb" in code and run(programs / "python", "-c", code, cwd=folder)
+
+
+@pytest.mark.parametrize("form", ["wheel", "sdist", "git", "zip"])
 def test_a_new_environment(built, form, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "env")
     run(
@@ -56,6 +67,7 @@ def test_a_new_environment(built, form, tmp_path):
         *shlex.split(os.environ.get("TORCH", "torch")),
     )
     install_and_use(built[form], tmp_path / "env/bin", tmp_path)
+    run_a_downloaded_chapter(tmp_path / "env/bin", tmp_path)
 
 
 def test_a_newer_python(built, tmp_path):
