@@ -35,6 +35,33 @@ def test_reciprocal_and_reduced_coordinates(lattice):
     assert_allclose(lattice.k_reduced(lattice.k_cartesian(reduced)), reduced)
 
 
+def test_the_reciprocal_of_fcc_is_bcc():
+    assert_allclose(L.fcc(1).reciprocal.vectors, L.bcc(4 * np.pi).vectors)
+
+
+def test_an_fcc_point_has_twelve_neighbours_and_its_zone_fourteen_faces():
+    assert len(L.fcc(1).ball(2**-0.5)) == 1 + 12
+    corners, faces = zone_shape(L.fcc())
+    assert (len(corners), len(faces)) == (24, 14)
+
+
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [("square", 8), ("tall", 4), ("hexagonal", 12), ("centred", 4), ("oblique", 2), ("fcc", 48)],
+)
+def test_point_groups_have_their_known_orders(name, order):
+    assert len(point_group(LATTICES[name])) == order
+
+
+def test_random_wave_vectors_are_uniform_in_the_zone():
+    k = random_k(SQUARE, 50_000, np.random.default_rng(0))
+    assert_allclose((k**2).mean(), np.pi**2 / 3, rtol=0.01)
+
+
+def test_nine_shifts_do_not_hold_nine_bands():
+    assert len(band_shifts(SQUARE, reach=1, n_bands=9)) > 9
+
+
 @every_lattice
 def test_special_points_and_corners_lie_in_the_first_zone(lattice):
     k = np.array([*bn.special_points(lattice).values(), *zone_shape(lattice)[0]])

@@ -45,6 +45,18 @@ def test_coefficients_match_values(lattice, shape, atol):
     assert_allclose(V.coefficients(lattice, G), numerical, atol=atol)
 
 
+@pytest.mark.parametrize(
+    ("name", "mean"),
+    [("muffin", -60 * np.pi * 0.3**2), ("honeycomb", 2 * TAU * 0.1**2 * -150 / (3**0.5 / 2))],
+)
+def test_the_mean_of_a_shape_is_exact(name, mean):
+    assert_allclose(bn.example(name).mean, mean)
+
+
+def test_the_energy_unit_falls_as_the_square_of_the_cell():
+    assert_allclose(bn.Crystal(bn.Lattice.square(2)).energy_unit, 0.25)
+
+
 def test_an_array_runs_along_the_lattice_vectors_even_in_a_skewed_cell():
     lattice = bn.Lattice([[1, 0], [2.5, 0.8]])
     values = np.random.default_rng(0).normal(size=(6, 6))

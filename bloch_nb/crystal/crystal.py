@@ -46,13 +46,51 @@ def _checked_lattice(lattice: Any, units: str) -> Lattice:
         )
     return lattice  # type: ignore[no-any-return]
 
-# %% ../../nbs/library/crystal.ipynb #c08
+# %% ../../nbs/library/crystal.ipynb #49fcb40c
 class Crystal:
-    """An electron of `mass` (in electron masses) in a periodic `potential`.
+    """One electron in a periodic potential: the problem that every solver takes.
 
-    `potential` is one from `bn.potentials`, a function V(x), V(x, y) or V(x, y, z), an array of
-    samples, or None for free electrons. `units` is "atomic", "eV/angstrom" or "meV/nm".
-    Its `energy_unit` is ħ²/mL², where L, its `length`, is the size of a cell; `mean` is that of V.
+    Every length, wave vector and energy that goes in or comes out, tolerances included, is in
+    the crystal's `units`.
+
+    Parameters
+    ----------
+    lattice : Lattice
+        How the crystal repeats. Anything that `Lattice` takes will do too.
+    potential : Potential, callable, array_like or float, optional
+        One from `bn.potentials`; or a real, bounded, periodic function V(x), V(x, y) or
+        V(x, y, z) of Cartesian coordinates; or an array, as for `bn.potentials.sampled`; or a
+        constant. By default none, for free electrons.
+    mass : float
+        The particle's mass in electron masses, whatever the units. It must be positive.
+    units : str
+        "atomic" (hartree and bohr), "eV/angstrom" or "meV/nm".
+
+    Attributes
+    ----------
+    lattice : Lattice
+        The lattice, with its vectors as you gave them.
+    potential : Potential
+        The potential, ready to give its Fourier coefficients on that lattice.
+    mass : float
+        The mass, in electron masses.
+    units : str
+        The standard name of the system of units.
+    dim : int
+        The number of dimensions, d.
+    length : float
+        L, the size of a cell: the d-th root of its volume.
+    energy_unit : float
+        ħ²/mL², the crystal's own energy. Default tolerances are fractions of it.
+    mean : float
+        The mean of V over a cell, an energy.
+
+    Examples
+    --------
+    >>> well = bn.potentials.muffin_tin(radius=6, height=-170)
+    >>> dots = bn.Crystal(bn.Lattice.square(20), well, mass=0.067, units="meV/nm")
+    >>> print(f"{dots.energy_unit:.2f} meV, {dots.mean:.1f} meV")
+    2.84 meV, -48.1 meV
     """
 
     def __init__(
@@ -70,7 +108,24 @@ class Crystal:
         self.mean = self.potential.coefficients(self.lattice, np.zeros((1, self.dim))).real.item()
 
     def values(self, r: Any) -> Array:
-        "V (n,) at Cartesian positions `r` (n, d), in the crystal's units."
+        """The potential at some positions.
+
+        Parameters
+        ----------
+        r : array_like, shape (n, d) or (d,)
+            Cartesian positions, in any cell, in the crystal's unit of length. In 1-D a plain
+            list of numbers will do.
+
+        Returns
+        -------
+        ndarray, shape (n,)
+            V, in the crystal's unit of energy.
+
+        Examples
+        --------
+        >>> print(bn.example("cosine").values([[0, 0], [0.5, 0.5]]).round(6))
+        [ 20. -20.]
+        """
         return self.potential.values(self.lattice, as_points(r, self.dim, "r")).detach().numpy()
 
     def spectrum(self, G: Array) -> Tensor:

@@ -18,25 +18,83 @@ from .shapes import cosine, fourier, gaussian_wells, kronig_penney, muffin_tin
 # %% auto #0
 __all__ = ['EXAMPLES', 'honeycomb', 'egg_box', 'dimer_chain', 'silicon', 'example']
 
-# %% ../../nbs/reference/examples.ipynb #c05
+# %% ../../nbs/reference/examples.ipynb #e89bec16
 def honeycomb(depth: Any = 150.0, difference: Any = 0.0) -> Crystal:
-    "Two Gaussian wells on a hexagonal lattice, with depths `depth` ± `difference`/2."
+    """A model of graphene: two Gaussian wells of width 0.1 on a hexagonal lattice of side 1.
+
+    Parameters
+    ----------
+    depth : float or Tensor
+        The mean depth of the wells, in hartree. Positive for wells.
+    difference : float or Tensor
+        How much deeper the well at the reduced (1/3, 1/3) is than the one at (2/3, 2/3), in
+        hartree. At 0 the two lowest bands touch at K; otherwise they have a gap.
+
+    Returns
+    -------
+    Crystal
+        In atomic units.
+
+    Examples
+    --------
+    >>> crystal = bn.honeycomb(depth=150, difference=20)
+    >>> sites = crystal.lattice.r_cartesian([[1 / 3, 1 / 3], [2 / 3, 2 / 3]])
+    >>> print(crystal.values(sites).round(2))
+    [-160. -140.]
+    """
     a, b = -depth - difference / 2, -depth + difference / 2
     wells = [((1 / 3, 1 / 3), a, 0.1), ((2 / 3, 2 / 3), b, 0.1)]
     return Crystal(Lattice.hexagonal(), gaussian_wells(wells))
 
 
 def egg_box(along_x: Any = 10.0, along_y: Any = 10.0) -> Crystal:
-    "A cosine along each axis of a square lattice."
+    """A cosine along each axis of a square lattice of side 1.
+
+    Parameters
+    ----------
+    along_x : float or Tensor
+        The amplitude of cos 2πx, in hartree.
+    along_y : float or Tensor
+        The amplitude of cos 2πy, in hartree.
+
+    Returns
+    -------
+    Crystal
+        In atomic units.
+
+    Examples
+    --------
+    >>> print(bn.egg_box(8, 5).values([[0, 0], [0.5, 0]]).round(6))
+    [13. -3.]
+    """
     return Crystal(Lattice.square(), cosine([along_x, along_y]))
 
 
 def dimer_chain(depth: Any = 60.0, spacing: Any = 0.4) -> Crystal:
-    "A chain with two equal wells in each cell, `spacing` apart, on either side of the origin."
+    """A chain of period 1, with two equal Gaussian wells of width 0.06 in each cell.
+
+    Parameters
+    ----------
+    depth : float or Tensor
+        The depth of each well, in hartree. Positive for wells.
+    spacing : float or Tensor
+        The distance between the two, in bohr; they lie on either side of the origin. At 0.5 all
+        wells are evenly spaced, and the two lowest bands touch.
+
+    Returns
+    -------
+    Crystal
+        In atomic units.
+
+    Examples
+    --------
+    >>> print(bn.dimer_chain(depth=60, spacing=0.4).values([-0.2, 0.2]).round(2))
+    [-60. -60.]
+    """
     wells = [(-spacing / 2, -depth, 0.06), (spacing / 2, -depth, 0.06)]
     return Crystal(Lattice.line(), gaussian_wells(wells))
 
-
+# %% ../../nbs/reference/examples.ipynb #b65060fd
 def silicon() -> Crystal:
     "Silicon from the form factors of Cohen and Bergstresser, Phys. Rev. 141, 789, in eV and Å."
     lattice, form_factors = Lattice.fcc(5.43), {3: -0.21, 8: 0.04, 11: 0.08}
@@ -47,7 +105,7 @@ def silicon() -> Crystal:
             terms[tuple(m)] = form_factors[shell] * Ry * np.cos(np.pi * G.sum() / 4)
     return Crystal(lattice, fourier(terms), units="eV/angstrom")
 
-# %% ../../nbs/reference/examples.ipynb #c06
+# %% ../../nbs/reference/examples.ipynb #76e53443
 def _wells(*wells: Any) -> Crystal:
     return Crystal(Lattice.square(), gaussian_wells(wells))
 
@@ -71,7 +129,25 @@ EXAMPLES: dict[str, Callable[[], Crystal]] = {
 
 @cache
 def example(name: str) -> Crystal:
-    'One of the book\'s named crystals, such as "cosine", "honeycomb" or "silicon".'
+    """One of the book's named crystals.
+
+    Parameters
+    ----------
+    name : str
+        In 1-D, "mathieu" or "kronig-penney". In 2-D, "free", "cosine", "smooth", "atom",
+        "honeycomb", "sharp", "muffin" or "hidden". In 3-D, "silicon". Case does not matter.
+
+    Returns
+    -------
+    Crystal
+        Silicon is in eV and Å. The others are in atomic units, with lattice vectors of length 1.
+        Calls with the same name share one object.
+
+    Examples
+    --------
+    >>> print(bn.example("cosine"))
+    Crystal([[1.0, 0.0], [0.0, 1.0]], mass=1, units='atomic')
+    """
     key = name.strip().lower().replace("_", "-")
     if key not in EXAMPLES:
         raise ValueError(f"There is no crystal called {name!r}. Choose from {', '.join(EXAMPLES)}.")

@@ -230,7 +230,7 @@ class Function(Potential):
     def horizon(self, lattice: Lattice) -> float:
         return self._table(lattice).known
 
-# %% ../../nbs/library/functions.ipynb #c16
+# %% ../../nbs/library/functions.ipynb #2949b9f8
 def _extent(profile: Callable[..., Any], lattice: Lattice) -> float:
     "The distance beyond which `profile` is negligible."
     directions = np.random.default_rng(0).normal(size=(64, lattice.dim))
@@ -269,12 +269,55 @@ def _repeated(profile: Callable[..., Any], sites: Sequence[Any] | None, tails: b
         raise ValueError(f"A profile is a function of the offset from its site; got {profile!r}.")
     return Function(profile, repeat)
 
-
+# %% ../../nbs/library/functions.ipynb #cc897326
 def over_sites(profile: Callable[..., Any], sites: Sequence[Any] | None = None) -> Potential:
-    "`profile(x, y, ...)` of the offset from a site, summed over the lattice; `sites` are reduced."
+    """A copy of one profile on every site of the crystal, with all their tails added.
+
+    Parameters
+    ----------
+    profile : callable
+        f(x), f(x, y) or f(x, y, z): a real, bounded energy, as a function of the Cartesian
+        offset from a site, written with NumPy, torch or `math`. It must die away within
+        16 cells; if it does not, use `wrapped`.
+    sites : array_like, shape (m, d), optional
+        The reduced coordinates of the sites in one cell. By default one site, at the origin.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`, which finds its coefficients by sampling.
+
+    Examples
+    --------
+    >>> V = bn.potentials.over_sites(lambda x: -np.exp(-4 * x**2))
+    >>> print(bn.Crystal(bn.Lattice.line(), V).values([0.5]).round(3))  # two tails meet
+    [-0.736]
+    """
     return _repeated(profile, sites, tails=True)
 
 
 def wrapped(profile: Callable[..., Any], sites: Sequence[Any] | None = None) -> Potential:
-    "`profile(x, y, ...)` of the offset from the nearest copy of each of the reduced `sites`."
+    """One profile repeated from cell to cell: a point feels only the nearest copy of each site.
+
+    The potential usually has a kink halfway between copies, where `over_sites` is smooth.
+
+    Parameters
+    ----------
+    profile : callable
+        f(x), f(x, y) or f(x, y, z): a real, bounded energy, as a function of the Cartesian
+        offset from a site, written with NumPy, torch or `math`. It need not die away.
+    sites : array_like, shape (m, d), optional
+        The reduced coordinates of the sites in one cell. By default one site, at the origin.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`, which finds its coefficients by sampling.
+
+    Examples
+    --------
+    >>> V = bn.potentials.wrapped(lambda x: 100 * x**2)
+    >>> print(bn.Crystal(bn.Lattice.line(), V).values([0.1, 0.9]).round(6))
+    [1. 1.]
+    """
     return _repeated(profile, sites, tails=False)

@@ -74,13 +74,38 @@ def _periodic_vectors(source: Any) -> Array:
         return np.asarray(a[:, : len(a)])
     return np.linalg.cholesky(a @ a.T)  # turn the first vector onto x
 
-# %% ../../nbs/library/lattice.ipynb #c13
+# %% ../../nbs/library/lattice.ipynb #78aef233
 @dataclass(frozen=True, eq=False, init=False)
 class Lattice:
-    "A Bravais lattice in 1, 2 or 3 dimensions, from `vectors` in rows or from an ASE object."
+    """A Bravais lattice: the whole-number sums of d vectors, in d = 1, 2 or 3 dimensions.
 
-    vectors: Array  # (d, d), one vector in each row
-    units: str | None  # the units that the vectors are known to be in, if any
+    It has no atoms in it: those belong to the potential. Lengths are in the units of the
+    `Crystal` that uses it, and wave vectors in their inverse.
+
+    Parameters
+    ----------
+    vectors : array_like, shape (d, d), or ase.Atoms, or ase.cell.Cell
+        Independent Cartesian vectors, one in each row. An ASE object is read by `from_ase`.
+    units : str, optional
+        "atomic", "eV/angstrom" or "meV/nm", so that a crystal in other units refuses this
+        lattice. By default numbers suit any units, and an ASE object stays in Å.
+
+    Attributes
+    ----------
+    vectors : ndarray, shape (d, d)
+        The lattice vectors, one in each row. Read-only.
+    units : str or None
+        The units that the vectors are known to be in, if any.
+
+    Examples
+    --------
+    >>> lattice = bn.Lattice([[2, 0], [1, 3]])
+    >>> print(lattice.dim, round(lattice.volume, 6))
+    2 6.0
+    """
+
+    vectors: Array
+    units: str | None
 
     def __init__(self, vectors: Any, units: str | None = None) -> None:
         if isinstance(getattr(vectors, "cell", vectors), Cell):
@@ -97,94 +122,372 @@ class Lattice:
 
     @classmethod
     def from_ase(cls, source: Any, units: str = "eV/angstrom") -> Self:
-        "The periodic directions of an `ase.Atoms` or ASE cell, converted from Å to `units`."
+        """The lattice of an ASE structure's periodic directions. Its atoms are ignored.
+
+        Parameters
+        ----------
+        source : ase.Atoms, ase.cell.Cell or array_like
+            The structure or its cell, in Å. A slab gives a 2-D lattice, and a wire a 1-D one.
+        units : str
+            The units to convert to: "eV/angstrom", "atomic" or "meV/nm".
+
+        Returns
+        -------
+        Lattice
+            A lattice that only a crystal with the same `units` accepts.
+
+        Examples
+        --------
+        >>> from ase.build import bulk
+        >>> print(bn.Lattice.from_ase(bulk("Si")).vectors[0].round(3))
+        [0.    2.715 2.715]
+        """
         return cls(source if hasattr(source, "cell") else Cell.new(source), units)
 
     @classmethod
     def line(cls, a: float = 1.0) -> Self:
-        "A chain of period `a`."
+        """A one-dimensional lattice.
+
+        Parameters
+        ----------
+        a : float
+            The period, a positive length.
+
+        Returns
+        -------
+        Lattice
+            The vector (a).
+
+        Examples
+        --------
+        >>> print(bn.Lattice.line(2).vectors)
+        [[2.]]
+        """
         return cls([[positive(a, "a")]])
 
     @classmethod
     def square(cls, a: float = 1.0) -> Self:
-        "A square lattice of side `a`."
+        """A square lattice.
+
+        Parameters
+        ----------
+        a : float
+            The side, a positive length.
+
+        Returns
+        -------
+        Lattice
+            The vectors (a, 0) and (0, a).
+
+        Examples
+        --------
+        >>> print(bn.Lattice.square(2).vectors.tolist())
+        [[2.0, 0.0], [0.0, 2.0]]
+        """
         return cls.rectangular(a, a)
 
     @classmethod
     def rectangular(cls, a: float, b: float) -> Self:
-        "A rectangular lattice, `a` along x and `b` along y."
+        """A rectangular lattice.
+
+        Parameters
+        ----------
+        a : float
+            The side along x, a positive length.
+        b : float
+            The side along y, a positive length.
+
+        Returns
+        -------
+        Lattice
+            The vectors (a, 0) and (0, b).
+
+        Examples
+        --------
+        >>> print(bn.Lattice.rectangular(2, 1).vectors.tolist())
+        [[2.0, 0.0], [0.0, 1.0]]
+        """
         return cls(np.diag([positive(a, "a"), positive(b, "b")]))
 
     @classmethod
     def centred_rectangular(cls, a: float, b: float) -> Self:
-        "An `a` by `b` rectangle with one more point at its centre."
+        """The corners of a rectangle, and one more point at its centre.
+
+        Parameters
+        ----------
+        a : float
+            The side along x, a positive length.
+        b : float
+            The side along y, a positive length.
+
+        Returns
+        -------
+        Lattice
+            The vectors (a, -b)/2 and (a, b)/2.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.centred_rectangular(2, 3).vectors.tolist())
+        [[1.0, -1.5], [1.0, 1.5]]
+        """
         return cls(np.array([[1, -1], [1, 1]]) * [positive(a, "a"), positive(b, "b")] / 2)
 
     @classmethod
     def oblique(cls, a: float, b: float, degrees: float) -> Self:
-        "Vectors of lengths `a` and `b` at the given angle."
+        """A two-dimensional lattice with any angle.
+
+        Parameters
+        ----------
+        a : float
+            The length of the first vector, which lies along x.
+        b : float
+            The length of the second.
+        degrees : float
+            The angle θ between them, in degrees: positive, and no multiple of 180.
+
+        Returns
+        -------
+        Lattice
+            The vectors (a, 0) and b(cos θ, sin θ).
+
+        Examples
+        --------
+        >>> print(bn.Lattice.oblique(1, 2, 30).vectors[1].round(3))
+        [1.732 1.   ]
+        """
         t, b = np.radians(positive(degrees, "degrees")), positive(b, "b")
         return cls([[positive(a, "a"), 0], [b * np.cos(t), b * np.sin(t)]])
 
     @classmethod
     def hexagonal(cls, a: float = 1.0) -> Self:
-        "The vectors a(1, 0) and a(1/2, √3/2)."
+        """A hexagonal (or triangular) lattice.
+
+        Parameters
+        ----------
+        a : float
+            The distance between neighbouring lattice points, a positive length.
+
+        Returns
+        -------
+        Lattice
+            The vectors a(1, 0) and a(1/2, √3/2).
+
+        Examples
+        --------
+        >>> print(bn.Lattice.hexagonal().vectors[1].round(3))
+        [0.5   0.866]
+        """
         return cls.oblique(a, a, 60)
 
     @classmethod
     def cubic(cls, a: float = 1.0) -> Self:
-        "A simple cubic lattice of side `a`."
+        """A simple cubic lattice.
+
+        Parameters
+        ----------
+        a : float
+            The side of the cube, a positive length.
+
+        Returns
+        -------
+        Lattice
+            Vectors of length a along x, y and z.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.cubic(2).vectors[0])
+        [2. 0. 0.]
+        """
         return cls(positive(a, "a") * np.eye(3))
 
     @classmethod
     def fcc(cls, a: float = 1.0) -> Self:
-        "A face-centred cubic lattice; `a` is the side of the cube."
+        """A face-centred cubic lattice, with four points to a cube.
+
+        Parameters
+        ----------
+        a : float
+            The side of the cube, a positive length.
+
+        Returns
+        -------
+        Lattice
+            The vectors a(0, 1, 1)/2, a(1, 0, 1)/2 and a(1, 1, 0)/2.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.fcc(2).vectors[0])
+        [0. 1. 1.]
+        """
         return cls(positive(a, "a") * (1 - np.eye(3)) / 2)
 
     @classmethod
     def bcc(cls, a: float = 1.0) -> Self:
-        "A body-centred cubic lattice; `a` is the side of the cube."
+        """A body-centred cubic lattice, with two points to a cube.
+
+        Parameters
+        ----------
+        a : float
+            The side of the cube, a positive length.
+
+        Returns
+        -------
+        Lattice
+            The vectors a(-1, 1, 1)/2, a(1, -1, 1)/2 and a(1, 1, -1)/2.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.bcc(2).vectors[0])
+        [-1.  1.  1.]
+        """
         return cls(positive(a, "a") * (0.5 - np.eye(3)))
 
     @property
     def dim(self) -> int:
-        "The number of dimensions, d."
+        """The number of dimensions, d: 1, 2 or 3.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.fcc().dim)
+        3
+        """
         return len(self.vectors)
 
     @cached_property
     def volume(self) -> float:
-        "The length, area or volume of one cell."
+        """The length, area or volume of one cell, in units of length to the power d.
+
+        Examples
+        --------
+        >>> print(round(bn.Lattice.hexagonal().volume, 3))
+        0.866
+        """
         return float(abs(np.linalg.det(self.vectors)))
 
     @cached_property
     def reciprocal(self) -> Lattice:
-        "The lattice of the vectors b, with a_i · b_j = 2π δ_ij."
+        """The `Lattice` of the vectors b, with a_i · b_j = 2π δ_ij, in inverse lengths.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.line(2).reciprocal.vectors.round(3))
+        [[3.142]]
+        """
         return Lattice(2 * np.pi * np.linalg.inv(self.vectors).T)
 
     @cached_property
     def reduced(self) -> Lattice:
-        "The same lattice, described by its shortest vectors."
+        """The same `Lattice`, described by its shortest vectors.
+
+        Examples
+        --------
+        >>> thin = bn.Lattice([[1, 0], [5, 2]])
+        >>> print(np.linalg.norm(thin.reduced.vectors, axis=1))
+        [1. 2.]
+        """
         return Lattice(shortest_vectors(self.vectors))
 
     def r_cartesian(self, reduced: Any) -> Array:
-        "Reduced positions, (d,) or (n, d), to Cartesian ones."
+        """Turn reduced positions into Cartesian ones.
+
+        Parameters
+        ----------
+        reduced : array_like, shape (d,) or (n, d)
+            Positions, counted in lattice vectors.
+
+        Returns
+        -------
+        ndarray, shape (d,) or (n, d)
+            The Cartesian positions, as lengths.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.hexagonal().r_cartesian([1 / 3, 1 / 3]).round(3))
+        [0.5   0.289]
+        """
         r = as_points(reduced, self.dim, "reduced coordinates") @ self.vectors
         return np.asarray(r[0] if np.shape(reduced) == (self.dim,) else r)
 
     def k_cartesian(self, reduced: Any) -> Array:
-        "Reduced wave vectors, (d,) or (n, d), to Cartesian ones."
+        """Turn reduced wave vectors into Cartesian ones, which is what results take.
+
+        Parameters
+        ----------
+        reduced : array_like, shape (d,) or (n, d)
+            Wave vectors, counted in reciprocal vectors.
+
+        Returns
+        -------
+        ndarray, shape (d,) or (n, d)
+            The Cartesian wave vectors, as inverse lengths.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.square().k_cartesian([0.5, 0.25]).round(3))
+        [3.142 1.571]
+        """
         return self.reciprocal.r_cartesian(reduced)
 
     def k_reduced(self, k: Any) -> Array:
-        "Cartesian wave vectors, (d,) or (n, d), to reduced ones."
+        """Turn Cartesian wave vectors into reduced ones.
+
+        Parameters
+        ----------
+        k : array_like, shape (d,) or (n, d)
+            Cartesian wave vectors, as inverse lengths.
+
+        Returns
+        -------
+        ndarray, shape (d,) or (n, d)
+            The wave vectors, counted in reciprocal vectors.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.square().k_reduced([np.pi, np.pi / 2]).round(3))
+        [0.5  0.25]
+        """
         return Lattice(self.vectors.T / (2 * np.pi)).r_cartesian(k)
 
     def wrap(self, r: Array) -> Array:
-        "The offset (n, d) of each of `r` (n, d) from its nearest lattice point."
+        """The offset of each point from its nearest lattice point.
+
+        `lattice.reciprocal.wrap(k)` folds wave vectors into the Brillouin zone.
+
+        Parameters
+        ----------
+        r : ndarray, shape (n, d)
+            Cartesian points, in the units of the vectors.
+
+        Returns
+        -------
+        ndarray, shape (n, d)
+            The Cartesian offsets, in the same units.
+
+        Examples
+        --------
+        >>> print(bn.Lattice.square().wrap(np.array([[2.25, 0.75]])))
+        [[ 0.25 -0.25]]
+        """
         return np.asarray(r - nearest_point(self.reduced.vectors, r))
 
     def ball(self, radius: float) -> Array:
-        "The lattice points (n, d) within `radius` of the origin, nearest first."
+        """The lattice points near the origin.
+
+        Parameters
+        ----------
+        radius : float
+            The largest distance to include, in the units of the vectors.
+
+        Returns
+        -------
+        ndarray, shape (n, d)
+            Cartesian points, nearest first, so that the origin is row 0.
+
+        Examples
+        --------
+        >>> print(len(bn.Lattice.hexagonal().ball(1)))  # the origin and its six neighbours
+        7
+        """
         short = self.reduced
         reach = radius * np.linalg.norm(short.reciprocal.vectors, axis=1) / (2 * np.pi)
         points = whole_box((reach + 1e-9).astype(int)) @ short.vectors

@@ -17,17 +17,67 @@ from .lattice import Lattice
 # %% auto #0
 __all__ = ['Potential', 'Sum', 'look_up', 'sum_series', 'Table']
 
-# %% ../../nbs/library/series.ipynb #c07
+# %% ../../nbs/library/series.ipynb #a68841bd
 class Potential(ABC):
-    "A real periodic function. Potentials can be added, and scaled by a number."
+    """A real periodic function, as made by the functions of `bn.potentials`.
+
+    Potentials can be added to each other and to constants, subtracted, and multiplied or divided
+    by a number. Their energies and lengths are in the units of the `Crystal` that takes them,
+    whose `potential` is then ready to give values and coefficients.
+
+    Examples
+    --------
+    >>> V = 2 * bn.potentials.cosine(5) + bn.potentials.kronig_penney(3, 0.5) - 1
+    >>> print(bn.Crystal(bn.Lattice.line(), V).values([0, 0.5]).round(6))
+    [ 12. -11.]
+    """
 
     @abstractmethod
     def values(self, lattice: Lattice, r: Array) -> Tensor:
-        "V (n,) at Cartesian positions `r` (n, d)."
+        """The potential at some positions. `Crystal.values` is the handier form.
+
+        Parameters
+        ----------
+        lattice : Lattice
+            The lattice of the crystal that this potential belongs to.
+        r : ndarray, shape (n, d)
+            Cartesian positions, in the crystal's unit of length.
+
+        Returns
+        -------
+        Tensor, shape (n,)
+            V, in the crystal's unit of energy.
+
+        Examples
+        --------
+        >>> chain = bn.example("mathieu")
+        >>> print(chain.potential.values(chain.lattice, np.array([[0.5]])).numpy().round(6))
+        [-10.]
+        """
 
     @abstractmethod
     def coefficients(self, lattice: Lattice, G: Array) -> Tensor:
-        "The complex V_G (n,) at Cartesian reciprocal vectors `G` (n, d)."
+        """The Fourier coefficients in V(r) = Σ V_G exp(iG·r).
+
+        Parameters
+        ----------
+        lattice : Lattice
+            The lattice of the crystal that this potential belongs to.
+        G : ndarray, shape (n, d)
+            Cartesian points of its reciprocal lattice, as inverse lengths.
+
+        Returns
+        -------
+        Tensor, shape (n,)
+            The complex V_G, in the crystal's unit of energy.
+
+        Examples
+        --------
+        >>> chain = bn.example("mathieu")
+        >>> G = chain.lattice.k_cartesian([[0], [1], [2]])
+        >>> print(chain.potential.coefficients(chain.lattice, G).abs().numpy())
+        [0. 5. 0.]
+        """
 
     @abstractmethod
     def bandwidth(self, lattice: Lattice) -> float:

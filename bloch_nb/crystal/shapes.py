@@ -103,7 +103,7 @@ class Balls(Sites):
     def bandwidth(self, lattice: Lattice) -> float:
         return math.inf
 
-# %% ../../nbs/library/shapes.ipynb #c10
+# %% ../../nbs/library/shapes.ipynb #6e4a656f
 def _sites(shape: type[Sites], rows: Sequence[Any], size_name: str) -> Sites:
     centres = [as_tensor(row[0], "a centre").reshape(-1) for row in rows]
     if len({len(c) for c in centres}) > 1:
@@ -115,9 +115,25 @@ def _sites(shape: type[Sites], rows: Sequence[Any], size_name: str) -> Sites:
 
 
 def gaussian_wells(wells: Sequence[Any]) -> Potential:
-    """Σ h exp(-|r - c|² / 2σ²) over the lattice, for each `(centre, h, σ)` in `wells`.
+    """Gaussian wells or barriers in every cell: the sum of h exp(-|r - c|² / 2σ²).
 
-    A centre is in reduced coordinates. A well has h < 0, and a barrier h > 0.
+    Parameters
+    ----------
+    wells : list of (centre, height, width)
+        One entry for each Gaussian in the cell. The centre c has d reduced coordinates. The
+        height h is an energy, negative for a well. The width σ is a positive length. Any of the
+        numbers may be a torch tensor, to differentiate through.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`. The tails from all cells are added.
+
+    Examples
+    --------
+    >>> V = bn.potentials.gaussian_wells([((0, 0), -50, 0.1), ((0.5, 0.5), 20, 0.1)])
+    >>> print(bn.Crystal(bn.Lattice.square(), V).values([[0, 0], [0.5, 0.5]]).round(3))
+    [-50.  20.]
     """
     if len(wells) == 3 and not isinstance(wells[2], tuple | list | np.ndarray):
         wells = [wells]  # one well, without its list
@@ -127,20 +143,79 @@ def gaussian_wells(wells: Sequence[Any]) -> Potential:
         )
     return _sites(Gaussians, wells, "a well's width")
 
-
+# %% ../../nbs/library/shapes.ipynb #09833b33
 def muffin_tin(radius: Any, height: Any, centres: Sequence[Any] | None = None) -> Potential:
-    "`height` within `radius` of each reduced centre (the origin by default). Overlaps add up."
+    """A constant inside a ball (in 2-D a disc) around each site, and zero outside.
+
+    Parameters
+    ----------
+    radius : float or Tensor
+        The radius, a positive length. Where balls overlap, their heights add.
+    height : float or Tensor
+        The energy inside, negative for a well.
+    centres : array_like, shape (m, d), optional
+        The reduced coordinates of the sites in one cell. By default one site, at the origin.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`. Its coefficients are exact, though it has a step.
+
+    Examples
+    --------
+    >>> crystal = bn.Crystal(bn.Lattice.square(), bn.potentials.muffin_tin(0.3, -60))
+    >>> print(crystal.values([[0.1, 0.1], [0.5, 0.5]]))
+    [-60.   0.]
+    """
     rows = [()] if centres is None else torch.atleast_2d(as_tensor(centres, "centres"))
     return _sites(Balls, [(c, height, radius) for c in rows], "radius")
 
 
 def kronig_penney(height: Any, width: Any) -> Potential:
-    "In one dimension, a barrier of the given `height` and `width`, centred on each lattice point."
+    """In one dimension, a flat barrier centred on each lattice point, and zero in between.
+
+    Parameters
+    ----------
+    height : float or Tensor
+        The barrier's energy, negative for a well.
+    width : float or Tensor
+        Its whole width, a positive length. Barriers wider than the period overlap, and add.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`, with a one-dimensional lattice.
+
+    Examples
+    --------
+    >>> crystal = bn.Crystal(bn.Lattice.line(), bn.potentials.kronig_penney(10, 0.5))
+    >>> print(crystal.values([0.2, 0.3]))
+    [10.  0.]
+    """
     return muffin_tin(as_tensor(width, "width", ()) / 2, height, [[0.0]])
 
-# %% ../../nbs/library/shapes.ipynb #c12
+# %% ../../nbs/library/shapes.ipynb #fe2ce960
 def fourier(coefficients: Mapping[Any, Any]) -> Potential:
-    "Σ V_m exp(i Σ_j m_j b_j·r) from `{m: V_m}`. A missing V_-m is the conjugate of V_m."
+    """A potential from its Fourier coefficients: the sum of V_m exp(iG·r), with G = Σ m_j b_j.
+
+    Parameters
+    ----------
+    coefficients : dict
+        From indices m, tuples of d whole numbers (in 1-D a number will do), to energies V_m,
+        which may be complex, or torch tensors. V is real, so a missing V_-m is filled in as the
+        conjugate of V_m; if you give both, they must be conjugates.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`. All other coefficients are zero.
+
+    Examples
+    --------
+    >>> V = bn.potentials.fourier({(0, 0): 1, (1, 0): 5})  # 1 + 10 cos 2πx
+    >>> print(bn.Crystal(bn.Lattice.square(), V).values([[0, 0], [0.5, 0]]).round(6))
+    [11. -9.]
+    """
     index = as_array([np.atleast_1d(m) for m in coefficients], "Fourier indices")
     if index.ndim != 2 or (index % 1).any() or (2 * np.abs(index).max(0) + 1).prod() > 2**24:
         raise ValueError(
@@ -163,7 +238,7 @@ def fourier(coefficients: Mapping[Any, Any]) -> Potential:
         )
     return Table((table + partner) / (1 + both))
 
-
+# %% ../../nbs/library/shapes.ipynb #37106a5d
 @dataclass(frozen=True, eq=False)
 class _Cosine(Table):
     def on(self, lattice: Lattice) -> Potential:
@@ -177,20 +252,69 @@ class _Cosine(Table):
 
 
 def cosine(amplitude: Any) -> Potential:
-    "`amplitude` × Σ_j cos(b_j·r), with one amplitude for all directions or one for each."
+    """A cosine along each reciprocal vector: the sum of A_j cos(b_j·r).
+
+    Parameters
+    ----------
+    amplitude : float, Tensor or sequence of d of them
+        The energy A_j: one for all directions, or one for each. Each cosine runs from -A_j to A_j.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`, in any dimension.
+
+    Examples
+    --------
+    >>> crystal = bn.Crystal(bn.Lattice.square(), bn.potentials.cosine([8, 5]))
+    >>> print(crystal.values([[0, 0], [0.5, 0]]).round(6))
+    [13. -3.]
+    """
     return _Cosine(as_tensor(amplitude, "amplitude").reshape(-1))
 
 
 def free() -> Potential:
-    "V = 0."
+    """No potential: V = 0, for free electrons.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`, in any dimension. It is also the default there.
+
+    Examples
+    --------
+    >>> print(bn.Crystal(bn.Lattice.line(), bn.potentials.free() + 2).values([0.3]))
+    [2.]
+    """
     return Table(torch.zeros(1, dtype=torch.complex128), constant=True)
 
-# %% ../../nbs/library/shapes.ipynb #c16
+# %% ../../nbs/library/shapes.ipynb #0b94d16d
 def sampled(values: Any, endpoint: bool | None = None) -> Potential:
-    """The Fourier interpolation of `values[i, j, ...]` = V(i/n₁ a₁ + j/n₂ a₂ + ...).
+    """The smoothest periodic function through samples on an even grid over one cell.
 
-    Axis 0 runs along a₁: build the grid with `np.meshgrid(..., indexing="ij")`. Set `endpoint`
-    to say whether the last sample on each axis repeats the first, as with `np.linspace`.
+    The samples are taken to be the whole truth: a result's `error` does not cover what they miss.
+
+    Parameters
+    ----------
+    values : array_like or Tensor, shape (n1,), (n1, n2) or (n1, n2, n3)
+        Energies, with `values[i, j]` at the position (i/n1) a1 + (j/n2) a2. Axis 0 runs along
+        the first lattice vector, so build the grid with `np.meshgrid(..., indexing="ij")`.
+    endpoint : bool, optional
+        Whether the last sample on each axis lies on the cell's far edge and repeats the first,
+        as with `np.linspace`. By default it does not, and an array whose first and last samples
+        are equal is refused until you say which it is.
+
+    Returns
+    -------
+    Potential
+        To pass to `Crystal`, with a lattice of as many dimensions as `values` has axes.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 9)
+    >>> V = bn.potentials.sampled(np.cos(2 * np.pi * x), endpoint=True)
+    >>> print(bn.Crystal(bn.Lattice.line(), V).values([1 / 6]).round(6))
+    [0.5]
     """
     V = as_tensor(values, "a sampled potential")
     if not 1 <= V.ndim <= 3 or not V.numel():

@@ -49,7 +49,7 @@ def point_group(lattice: Lattice) -> Array:
     # The margin admits vectors that were typed to four digits.
     return np.asarray(R[np.abs(R @ R.mT - np.eye(d)).max((1, 2)) < 5e-4])
 
-# %% ../../nbs/library/zone.ipynb #c11
+# %% ../../nbs/library/zone.ipynb #eb3c8e40
 @lru_cache(maxsize=64)
 def _convention(lattice: Lattice) -> tuple[dict[str, Array], str]:
     "ASE's special points, Cartesian, and its standard path."
@@ -69,9 +69,31 @@ def _convention(lattice: Lattice) -> tuple[dict[str, Array], str]:
         named = {name: k @ R + 0.0 for name, k in named.items()}
     return named, path.path.replace("G", "Γ").replace("MΓXM", "ΓXMΓ")
 
-
+# %% ../../nbs/library/zone.ipynb #40952659
 def special_points(lattice: Lattice) -> dict[str, Array]:
-    "The conventional names of the zone's special points, with their Cartesian k."
+    """The special points of a lattice's Brillouin zone, by their conventional names.
+
+    The names are ASE's, with "Γ" for its "G". In 2-D the points follow your first lattice vector,
+    so the square lattice has X at the reduced (1/2, 0).
+
+    Parameters
+    ----------
+    lattice : Lattice
+        Any lattice; for a crystal, `crystal.lattice`.
+
+    Returns
+    -------
+    dict of str to ndarray, shape (d,)
+        The Cartesian wave vector of each point, as an inverse length.
+
+    Examples
+    --------
+    >>> points = bn.special_points(bn.Lattice.hexagonal())
+    >>> print(sorted(points))
+    ['K', 'M', 'Γ']
+    >>> print(np.linalg.norm(points["K"]).round(3))  # 4π/3
+    4.189
+    """
     return {name: k.copy() for name, k in _convention(lattice)[0].items()}
 
 # %% ../../nbs/library/zone.ipynb #c14
@@ -83,15 +105,35 @@ def to_wedge(lattice: Lattice, k: Array) -> tuple[Array, Array]:
     R = group[(k @ (group @ inside).T).argmax(1)]
     return np.einsum("ni,nij->nj", k, R), R
 
-# %% ../../nbs/library/zone.ipynb #c16
+# %% ../../nbs/library/zone.ipynb #9c5de177
 @dataclass(frozen=True, eq=False)
 class KPath:
-    "Wave vectors along a path. It can stand wherever an array of k is expected."
+    """Wave vectors along a path, from `k_path`. It can stand wherever an array of k is expected.
 
-    k: Array  # (n, d), Cartesian
-    distance: Array  # (n,), the length travelled; a jump adds none
-    corners: Array  # the positions in `k` of the named points
-    labels: tuple[str, ...]  # their names
+    Attributes
+    ----------
+    k : ndarray, shape (n, d)
+        The Cartesian wave vectors, as inverse lengths.
+    distance : ndarray, shape (n,)
+        How far along the path each one is, in the same units. A jump adds nothing.
+    corners : ndarray of int, shape (m,)
+        The rows of `k` that are the path's corners.
+    labels : tuple of str
+        The names of those m corners.
+
+    Examples
+    --------
+    >>> path = bn.k_path(bn.Lattice.square(), "GXM", n_points=5)
+    >>> print(path.labels, path.corners)
+    ('Γ', 'X', 'M') [0 2 4]
+    >>> print(path.distance.round(2))
+    [0.   1.57 3.14 4.71 6.28]
+    """
+
+    k: Array
+    distance: Array
+    corners: Array
+    labels: tuple[str, ...]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.k, dtype=dtype, copy=copy)
@@ -126,12 +168,35 @@ def _read_corner(lattice: Lattice, item: Any) -> tuple[str, Array]:
     label = item[0] if labelled else "(" + ", ".join(f"{x:.3g}" for x in point) + ")"
     return label, lattice.k_cartesian(point)
 
-# %% ../../nbs/library/zone.ipynb #c18
+# %% ../../nbs/library/zone.ipynb #12655653
 def k_path(lattice: Lattice, path: Any = None, n_points: int = 200) -> KPath:
-    """About `n_points` wave vectors along `path`, by default the lattice's standard one.
+    """Wave vectors along straight legs between special points, for a band plot.
 
-    `path` is a string such as "GXMG" or "Γ-X-M|U-K" (a bar or comma is a jump), or a list of
-    labels, of reduced k, or of (label, reduced k) pairs.
+    Parameters
+    ----------
+    lattice : Lattice
+        Any lattice; for a crystal, `crystal.lattice`.
+    path : str, list, dict or KPath, optional
+        A string of names from `special_points`, such as "GXMG" or "Γ-X-M|U-K": G stands for Γ,
+        and a bar or comma between two pieces is a jump. Or a list of names, of reduced k, or of
+        (label, reduced k) pairs; or a dict of such pairs. A `KPath` is returned as it is. By
+        default, the lattice's standard path.
+    n_points : int
+        About how many points, at least 1. The legs share them in proportion to their lengths,
+        and every corner is included, however few are asked for.
+
+    Returns
+    -------
+    KPath
+        The Cartesian wave vectors, shape (n, d), with their distances and labels.
+
+    Examples
+    --------
+    >>> path = bn.k_path(bn.Lattice.hexagonal(), n_points=50)
+    >>> print(path.labels, path.k.shape)
+    ('Γ', 'M', 'K', 'Γ') (50, 2)
+    >>> print(bn.k_path(bn.Lattice.square(), ["G", ("P", [0.25, 0.5])]).labels)
+    ('Γ', 'P')
     """
     if isinstance(path, KPath):
         return path
