@@ -43,12 +43,25 @@ def in_chunks(work: Callable[[slice], T], n: int, footprint: int) -> list[T]:
     finally:
         torch.set_num_threads(cores)
 
-# %% ../../nbs/library/bands.ipynb #c07
+# %% ../../nbs/library/bands.ipynb #bff1fe75
 MAX_BANDS = 200
 
 
 class ConvergenceWarning(UserWarning):
-    "A solver ended with an estimated error above `tol`."
+    """A solver ended with an estimated error above `tol`.
+
+    The message gives both, and says what to change. The solver still returns its best result,
+    with `converged=False`. To stop instead, call
+    `warnings.simplefilter("error", bn.ConvergenceWarning)` first.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     bands = bn.plane_waves(bn.example("honeycomb"), n_bands=2, cutoff=25)
+    >>> bands.converged, caught[0].category.__name__
+    (False, 'ConvergenceWarning')
+    """
 
 
 def check_request(
@@ -65,13 +78,36 @@ def check_request(
         raise ValueError(f"Rounding allows no tol under {least:.1e} for this crystal; got {tol:g}.")
     return whole(n_bands, "n_bands", 1, MAX_BANDS), tol
 
-# %% ../../nbs/library/bands.ipynb #c09
+# %% ../../nbs/library/bands.ipynb #3ffbad07
 class Bands(ABC):
     """The band structure of a crystal, from any solver. All values are in the crystal's units.
 
-    `error` is the estimated largest energy error over the zone, and `converged` says whether it
-    is within `tol`. `history` maps each loss to its value at every epoch. `stopped` says why
-    training ended early, and is None if it did not.
+    You get one from `solve`, `plane_waves`, `train_pinn`, `compress`, `load` or a `Family`.
+
+    Attributes
+    ----------
+    crystal : Crystal
+        The crystal that was solved.
+    n_bands : int
+        The number of bands. They count from 0, upwards.
+    tol : float
+        The largest error that was asked for, an energy.
+    error : float
+        The estimated largest error of an energy, over the bands and the zone. It is infinite if
+        the potential is too sharp for any estimate.
+    kind : str
+        The solver's name, such as "plane waves".
+    history : dict of str to ndarray
+        The value at every epoch of each quantity that training recorded. It is empty if there
+        was no training.
+    stopped : str or None
+        Why training ended early, or None if it did not.
+
+    Examples
+    --------
+    >>> bands = bn.plane_waves(bn.example("cosine"), n_bands=4)
+    >>> bands.kind, bands.n_bands, bands.error < bands.tol
+    ('plane waves', 4, True)
     """
 
     kind: str  # names the solver in files and legends
@@ -88,17 +124,67 @@ class Bands(ABC):
 
     @property
     def converged(self) -> bool:
-        "Whether `error` is within `tol`."
+        """Whether `error` is within `tol`.
+
+        Examples
+        --------
+        >>> bn.plane_waves(bn.example("mathieu"), tol=1e-6).converged
+        True
+        """
         return self.error <= self.tol
 
     def energies(self, k: Any) -> Array:
-        "The energies (n_k, n_bands), ascending, at any Cartesian `k` (n_k, d)."
+        """The energies at any wave vectors, inside the first zone or not.
+
+        Parameters
+        ----------
+        k : array_like
+            Cartesian wave vectors (n_k, d), or one (d,), or a `KPath`, in the inverse of the
+            crystal's unit of length. In 1-D, a number or a flat list of them will do.
+
+        Returns
+        -------
+        ndarray
+            The energies (n_k, n_bands), ascending along each row, in the crystal's unit of energy.
+
+        Examples
+        --------
+        >>> bands = bn.plane_waves(bn.example("mathieu"), n_bands=2)
+        >>> print(bands.energies([0, np.pi]).round(1))
+        [[-2.3 19.3]
+         [-0.6  9.2]]
+        """
         return self.map(
             lambda q, _: self.outer(self.levels(q)[:, : self.n_bands]), k, (self.n_bands,)
         )
 
     def wavefunctions(self, k: Any, r: Any) -> Array:
-        "The periodic parts u_nk(r), (n_k, n_bands, n_r), with ∫|u|² = 1 over the cell."
+        """The periodic parts u of the states. The whole wave function is exp(ik·r) u.
+
+        The phase of a state is arbitrary, and so is the mixture of states of equal energy.
+
+        Parameters
+        ----------
+        k : array_like
+            Cartesian wave vectors (n_k, d), or one (d,), or a `KPath`, in the inverse of the
+            crystal's unit of length.
+        r : array_like
+            Cartesian positions (n_r, d), or one (d,), in the crystal's unit of length.
+
+        Returns
+        -------
+        ndarray
+            Complex values (n_k, n_bands, n_r), with ∫|u|² = 1 over the cell.
+
+        Examples
+        --------
+        >>> bands = bn.plane_waves(bn.example("mathieu"), n_bands=2)
+        >>> u = bands.wavefunctions(1.0, np.arange(50) / 50)
+        >>> u.shape
+        (1, 2, 50)
+        >>> print((abs(u) ** 2).mean(axis=-1).round(6))
+        [[1. 1.]]
+        """
         k = as_points(k, self.crystal.dim, "k")
         r = torch.tensor(as_points(r, self.crystal.dim, "r") / self.crystal.length)
         out = np.empty((len(k), self.n_bands, len(r)), dtype=complex)
@@ -121,14 +207,52 @@ class Bands(ABC):
         self.map(at, k, out.shape[1:], out=out)
 
     def hamiltonian(self, k: Any) -> tuple[Array, Array]:
-        "H(k), (n_k, M, M), and ∂H/∂k, (n_k, d, M, M), in the solver's orthonormal basis."
+        """The matrix H(k) and its gradient, in the solver's orthonormal basis of M functions.
+
+        Only its lowest `n_bands` eigenvalues are within `error`. Plane waves differ from one k to
+        the next, and a smaller set is padded with uncoupled states of high energy. The two-network
+        PINN is refused, and so are more than 6000 plane waves: `compress` those first.
+
+        Parameters
+        ----------
+        k : array_like
+            Cartesian wave vectors (n_k, d), or one (d,), or a `KPath`, in the inverse of the
+            crystal's unit of length. Each is folded into the first zone.
+
+        Returns
+        -------
+        H : ndarray
+            Hermitian matrices (n_k, M, M), in the crystal's unit of energy.
+        dH : ndarray
+            ∂H/∂k, (n_k, d, M, M), in its units of energy times length.
+
+        Examples
+        --------
+        >>> bands = bn.plane_waves(bn.example("mathieu"), n_bands=2)
+        >>> H, dH = bands.hamiltonian(0)
+        >>> print(np.linalg.eigvalsh(H)[:, :2].round(1))
+        [[-2.3 19.3]]
+        """
         crystal = self.crystal
         H, dH = self.matrices(self.fold(as_points(k, crystal.dim, "k"))[0])
         H = H * crystal.energy_unit + crystal.mean * torch.eye(H.shape[-1], dtype=torch.float64)
         return H.numpy(), (dH * (crystal.energy_unit * crystal.length)).numpy()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        "Write one self-contained file, which `bn.load` reads."
+        """Write one self-contained file, which `load` reads.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file's name, used as it is. A file of that name is replaced, and missing folders
+            are made.
+
+        Examples
+        --------
+        >>> bn.plane_waves(bn.example("mathieu"), n_bands=2).save("mathieu.npz")
+        >>> print(bn.load("mathieu.npz").energies(0).round(1))
+        [[-2.3 19.3]]
+        """
         about = {
             name: getattr(self, name) for name in ("kind", "n_bands", "tol", "error", "stopped")
         }

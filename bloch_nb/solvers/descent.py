@@ -11,7 +11,7 @@ from ..crystal.checks import Array
 from .grid import Grid
 
 # %% auto #0
-__all__ = ['eigh', 'best_mixture', 'correction', 'square', 'descend', 'probes', 'with_probes']
+__all__ = ['FLOOR', 'eigh', 'best_mixture', 'correction', 'square', 'descend', 'probes', 'with_probes']
 
 # %% ../../nbs/library/descent.ipynb #c05
 def eigh(H: Tensor) -> tuple[Tensor, Tensor]:
@@ -31,10 +31,13 @@ def best_mixture(Z: Tensor, HZ: Tensor, n: int) -> tuple[Tensor, Tensor]:
     E, C = eigh(H + torch.diag_embed(~useful * (1 + 2 * H.abs().sum(2).amax(1, keepdim=True))))
     return E[:, :n], (X @ C[..., :n]).mT
 
-# %% ../../nbs/library/descent.ipynb #c07
+# %% ../../nbs/library/descent.ipynb #1cd7a178
+FLOOR = 5  # keeps the divisor from zero for a constant state; π²/2 is the energy at a zone's edge
+
+
 def correction(kinetic: Tensor, E: Tensor, u: Tensor, residual: Tensor) -> Tensor:
     "ρ_G / max(|k+G|²/2 - E, the state's kinetic energy plus a floor), shaped like `u`."
-    own = square(u) @ kinetic.mT + 5
+    own = square(u) @ kinetic.mT + FLOOR
     return residual * torch.maximum(kinetic - E[..., None], own).reciprocal()
 
 

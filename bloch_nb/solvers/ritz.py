@@ -19,9 +19,12 @@ from .estimate import guarded
 from .grid import Grid
 
 # %% auto #0
-__all__ = ['overlaps', 'mix', 'whitening', 'Subspace', 'BasisBands']
+__all__ = ['REDUNDANT', 'overlaps', 'mix', 'whitening', 'Subspace', 'BasisBands']
 
-# %% ../../nbs/library/ritz.ipynb #c07
+# %% ../../nbs/library/ritz.ipynb #468913a3
+REDUNDANT = 1e-13  # an eigenvalue of the overlaps this far below the largest is only rounding
+
+
 def overlaps(a: Tensor, b: Tensor) -> Tensor:
     "⟨a_i|b_j⟩ of real functions, from their Fourier coefficients (m, n_G) and (n, n_G)."
     return torch.view_as_real(a).flatten(1) @ torch.view_as_real(b).flatten(1).T
@@ -37,7 +40,7 @@ def mix(weights: Tensor, functions: Tensor) -> Tensor:
 def whitening(functions: Tensor) -> Tensor:
     "Weights (m, n) that make `functions` (n, n_G) orthonormal, without their null directions."
     size, U = eigh(overlaps(functions, functions))
-    keep = size > 1e-13 * size[-1]
+    keep = size > REDUNDANT * size[-1]
     return (U[:, keep] / size[keep].sqrt()).T
 
 # %% ../../nbs/library/ritz.ipynb #c08
