@@ -74,7 +74,7 @@ def _periodic_vectors(source: Any) -> Array:
         return np.asarray(a[:, : len(a)])
     return np.linalg.cholesky(a @ a.T)  # turn the first vector onto x
 
-# %% ../../nbs/library/lattice.ipynb #78aef233
+# %% ../../nbs/library/lattice.ipynb #c13c421f
 @dataclass(frozen=True, eq=False, init=False)
 class Lattice:
     """A Bravais lattice: the whole-number sums of d vectors, in d = 1, 2 or 3 dimensions.
@@ -382,7 +382,7 @@ class Lattice:
         Examples
         --------
         >>> thin = bn.Lattice([[1, 0], [5, 2]])
-        >>> print(np.linalg.norm(thin.reduced.vectors, axis=1))
+        >>> print(np.sort(np.linalg.norm(thin.reduced.vectors, axis=1)))
         [1. 2.]
         """
         return Lattice(shortest_vectors(self.vectors))

@@ -1,4 +1,8 @@
-"""Periodic potentials, to pass to `Crystal`. They can be added, and scaled by a number."""
+"""Periodic potentials, to pass to `Crystal`. They can be added, and scaled by a number.
+
+Heights are energies and widths are lengths, in the units of the crystal that takes them. Centres
+are in reduced coordinates.
+"""
 
 from bloch_nb.crystal.functions import over_sites, wrapped
 from bloch_nb.crystal.series import Potential
