@@ -1,4 +1,4 @@
-"""The two-network PINN, against the plain nested-autograd version."""
+"""The two-network PINN, against the plain loop of Part I."""
 
 import time
 import warnings
@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 import bloch_nb as bn
-from benchmarks.baseline import Baseline
 from benchmarks.measure import DEVICE, timed
 from bloch_nb.solvers.pinn import PINNBands
 from bloch_nb.solvers.pinn_task import PINNTask
+from bloch_nb.tutorial.training import PUBLISHED, build, train_epoch
 
 PUBLISHED_ERROR = 0.15  # the best mean error that the published recipe's 1000 epochs end with
 
@@ -19,13 +19,11 @@ PUBLISHED_ERROR = 0.15  # the best mean error that the published recipe's 1000 e
 def step() -> dict[str, float]:
     """Seconds for one published step, in rounds that take turns."""
     task = PINNTask(bn.example("free"), bn.Recipe.published(), 0, DEVICE)
-    plain = Baseline(task.pinn)
-    adam = torch.optim.Adam(plain.parameters(), 1e-3)
+    wave, energy = (network.to(DEVICE) for network in build(PUBLISHED))
+    adam = torch.optim.Adam([*wave.parameters(), *energy.parameters()], PUBLISHED.first_rate)
 
     def nested() -> None:
-        adam.zero_grad()
-        plain.loss(task.r[:, 0], task.k[:, 0]).backward()
-        adam.step()
+        train_epoch(wave, energy, adam, task.r[:, 0], task.k[:, 0], PUBLISHED)
 
     # A layer takes three products: forward, and the gradients of its input and its weights.
     layers = [

@@ -17,10 +17,10 @@ from bloch_nb.physics.dos import dos, states_below
 from bloch_nb.physics.exchange import to_ase, to_csv
 from bloch_nb.physics.gaps import Gap, band_gap
 from bloch_nb.physics.motion import effective_mass, velocity
+from bloch_nb.pinn.batch import Batch
 from bloch_nb.solvers.bands import Bands, ConvergenceWarning
 from bloch_nb.solvers.compress import compress
 from bloch_nb.solvers.family import Family, solve_family
-from bloch_nb.solvers.loss import Batch
 from bloch_nb.solvers.pinn import train_pinn
 from bloch_nb.solvers.recipe import Recipe
 from bloch_nb.solvers.solve import solve

@@ -26,8 +26,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bloch_nb as bn
 from bloch_nb.crystal.zone import zone_shape
-from bloch_nb.nn.derivatives import nested_jet
-from bloch_nb.solvers.loss import make_batch
+from bloch_nb.nn.derivatives import derivatives
+from bloch_nb.pinn.batch import make_batch
 
 both = pytest.mark.parametrize("solver", solvers)
 HEIGHT = np.sqrt(3) / 2
@@ -110,7 +110,7 @@ def test_the_norm_is_one_at_every_k(kind):
 
 def test_no_imaginary_derivative_is_lost():
     r, k = torch.rand(1, 9, 2).double(), torch.tensor([[[1.0, 0]]]).double()
-    jet = nested_jet(lambda r, k: (2j * torch.pi * r[:, 0]).exp(), r[0], k[0])
+    jet = derivatives(lambda r: (2j * torch.pi * r[:, 0]).exp(), r[0])
     batch = make_batch(r, k, torch.zeros(1, 9), torch.zeros(1, 1), jet)
     assert_allclose(batch.rayleigh.item(), (2 * np.pi + 1) ** 2 / 2)
 

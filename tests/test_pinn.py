@@ -20,12 +20,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
 
 import bloch_nb as bn
-from benchmarks.baseline import Baseline
-from bloch_nb.nn.derivatives import forward_jet, nested_jet
+from bloch_nb.nn import layers
+from bloch_nb.nn.derivatives import derivatives
+from bloch_nb.nn.forward import forward_derivatives
 from bloch_nb.nn.networks import WaveNetwork
 from bloch_nb.nn.training import seeded
+from bloch_nb.pinn.loss import loss_terms
 from bloch_nb.solvers.pinn import assess
 from bloch_nb.solvers.pinn_task import PINNTask
+from bloch_nb.tutorial.training import PUBLISHED, build
 
 CPU = torch.device("cpu")
 
@@ -34,13 +37,13 @@ CPU = torch.device("cpu")
 @pytest.mark.parametrize("periodic_k", [True, False])
 def test_forward_derivatives_equal_nested_ones(lattice, periodic_k):
     with seeded(0):
-        wave = WaveNetwork(lattice, 8, 1.0, 6, 2, periodic_k=periodic_k).double()
+        wave = WaveNetwork(torch.tensor(lattice.vectors), 8, 1.0, 6, 2, periodic_k=periodic_k)
+        wave = wave.double()
         r, k = torch.randn(2, 20, lattice.dim).double()
         for p in wave.parameters():
             p.data += 0.1 * torch.randn_like(p)
     results = []
-    for method in (forward_jet, nested_jet):
-        jet = method(wave, r, k)
+    for jet in (forward_derivatives(wave, r, k), derivatives(lambda r: wave(r, k), r)):
         loss = sum(part.abs().square().mean() for part in jet)
         results.append((jet, torch.autograd.grad(loss, list(wave.parameters()))))
     torch.testing.assert_close(*results)
@@ -49,15 +52,39 @@ def test_forward_derivatives_equal_nested_ones(lattice, periodic_k):
 def test_a_published_step_has_the_loss_and_gradients_of_the_plain_version():
     task = PINNTask(bn.example("free"), bn.Recipe.published(dtype=torch.float64), 0, CPU)
     r, k, V = task.batches(0)[0]
-    plain = Baseline(task.pinn)
+    wave, energy = (net.double() for net in build(PUBLISHED))
+    wave.load_state_dict(task.pinn.wave.state_dict())
+    energy.layers.load_state_dict(task.pinn.energy.layers.state_dict())
     objective, loss = task.losses(task.evaluate(r, k, V))
     gradients = torch.autograd.grad(objective, task.optimiser.parameters)
-    expected = plain.loss(r[:, 0], k[:, 0])
+    equation, norm = loss_terms(wave, energy, r[:, 0], k[:, 0], PUBLISHED.norm_points)
+    expected = equation + PUBLISHED.norm_weight * norm
     expected.backward()
     torch.testing.assert_close(loss["total"], expected, rtol=1e-6, atol=0)
-    for ours, p in zip(gradients, plain.parameters(), strict=True):
-        theirs = torch.view_as_real(p.grad) if p.is_complex() else p.grad
-        assert (ours - theirs).norm() < 1e-5 * theirs.norm()
+    for ours, p in zip(gradients, [*energy.parameters(), *wave.parameters()], strict=True):
+        assert (ours - p.grad).norm() < 1e-5 * p.grad.norm()
+
+
+def test_part_one_and_the_library_agree_on_the_published_setting():
+    recipe = bn.Recipe.published()
+    assert (recipe.n_samples, recipe.batch_size) == (PUBLISHED.n_points, PUBLISHED.batch_size)
+    assert recipe.learning_rate == PUBLISHED.first_rate == PUBLISHED.last_rate
+    assert recipe.epochs == PUBLISHED.epochs
+    assert build(PUBLISHED)[0].body.B.std() == pytest.approx(recipe.fourier_scale, rel=0.1)
+
+
+@pytest.mark.parametrize("edit", ["activation", "layer"])
+def test_an_edited_chapter_is_what_the_library_trains(edit, monkeypatch):
+    recipe = bn.Recipe()
+    if edit == "activation":
+        monkeypatch.setattr(layers, "split_swish", bn.Split(torch.tanh))
+        recipe = bn.Recipe(activation=layers.split_swish)
+    else:
+        forward = layers.ComplexLinear.forward
+        monkeypatch.setattr(layers.ComplexLinear, "forward", lambda self, z: 2 * forward(self, z))
+    task = PINNTask(bn.example("cosine"), recipe, 0, CPU)
+    batch = task.evaluate(*task.batches(0)[0])
+    torch.testing.assert_close(batch.u, task.pinn.wave(batch.r, batch.k.expand_as(batch.r)))
 
 
 def test_the_published_points():

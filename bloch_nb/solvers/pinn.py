@@ -17,11 +17,11 @@ from ..crystal.crystal import Crystal, ball_radius
 from ..crystal.sampling import check_points
 from ..crystal.zone import to_wedge, zone_shape
 from ..nn.training import Callback, pick_device, train
+from ..pinn.batch import Batch
 from .bands import Bands, check_request
 from .descent import square
 from .estimate import estimate, free_cutoff
 from .grid import Grid
-from .loss import Batch
 from .pinn_task import PINN, PINNTask, is_free
 from .recipe import Recipe, as_recipe, plain_fields
 

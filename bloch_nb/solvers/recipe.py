@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..crystal.checks import positive, whole
 from ..nn.layers import Activation, split_swish
-from .loss import Batch
+from ..pinn.batch import Batch
 
 # %% auto #0
 __all__ = ['Recipe', 'as_recipe', 'plain_fields']

@@ -1,0 +1,1 @@
+"""The pieces of the MathWorks example that only Part I of the book uses."""
