@@ -102,6 +102,7 @@ format:
     html-math-method: mathml # book.lua uses KaTeX instead, where that is installed
     filters: [book.lua]
     grid:
-      sidebar-width: 290px
+      sidebar-width: 280px
       body-width: 860px
-      margin-width: 210px
+      margin-width: 180px
+      gutter-width: 1.2em

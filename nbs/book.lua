@@ -152,6 +152,15 @@ local function tag_in_line(math)
   end
 end
 
+-- For any HTML output, Quarto loads jQuery and RequireJS from another host. Our sliders need neither.
+local function offline(includes)
+  return includes:walk({
+    RawBlock = function(raw)
+      return raw.text:find("cdn.jsdelivr.net", 1, true) and {} or nil
+    end,
+  })
+end
+
 function Pandoc(doc)
   local name = pandoc.path.filename(quarto.doc.input_file)
   local has_code = false
@@ -166,6 +175,8 @@ function Pandoc(doc)
   if has_code then
     doc.blocks:insert(1, download_link(name))
   end
+
+  doc.meta["header-includes"] = doc.meta["header-includes"]:map(offline)
 
   local number = tonumber(name:match("^(%d+)_"))
   if number then

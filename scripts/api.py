@@ -137,17 +137,25 @@ def signature(entry: Entry) -> str:
     return "\n".join([f"{name}(", *filter(str.strip, lines), ")"])
 
 
-def listing(entry: Entry, items: list) -> str:
+def prose(lines: list[str]) -> str:
+    "A docstring's words as Markdown. A quoted string becomes code, and so keeps its straight quotes."
+    text = "\n".join(lines).strip()
+    return re.sub(
+        r'`[^`]*`|("[^"`]*")', lambda found: f"`{found[1]}`" if found[1] else found[0], text
+    )
+
+
+def listing(entry: Entry, title: str) -> str:
     "The items of a section such as Parameters, as a Markdown list."
     defaults = {p.name: default(entry, p) for p in entry.parameters if p.default is not p.empty}
+    arguments = "Parameters" if entry.doc["Parameters"] else "Attributes"  # as a dataclass may
     lines = []
-    for name, kind, description in items:
-        notes = [kind.replace("*", r"\*")] if kind else []
-        if name in defaults:
-            notes.append(f"default `{defaults[name]}`")
-        name = name.replace("\\", "")
-        head = f"`{name}` ({'; '.join(notes)})" if name and notes else f"`{name}`" if name else kind
-        lines.append(f"- {head}: " + "\n  ".join(description).strip())
+    for name, kind, description in entry.doc[title]:
+        name, kind = name.replace("\\", ""), prose([kind])
+        if name in defaults and title == arguments:
+            kind = f"{kind.removesuffix(', optional')}; default `{defaults[name]}`"
+        head = f"`{name}` ({kind})" if name else kind
+        lines.append(f"- {head}: " + prose(description).replace("\n", "\n  "))
     return "\n".join(lines)
 
 
@@ -175,13 +183,13 @@ def describe(entry: Entry) -> str:
     parts = [f"{'####' if entry.owner else '###'} `{entry.name}`"]
     if entry.name not in NOT_CALLED:
         parts.append(f"```python\n{signature(entry)}\n```")
-    parts += ["\n".join(doc["Summary"]), "\n".join(doc["Extended Summary"])]
+    parts += [prose(doc["Summary"]), prose(doc["Extended Summary"])]
     for title in ("Parameters", "Other Parameters", "Attributes", "Returns", "Raises", "Warns"):
         if doc[title]:
-            parts += [f"**{title}**", listing(entry, doc[title])]
+            parts += [f"**{title}**", listing(entry, title)]
     for title in ("Warnings", "Notes", "References"):
         if doc[title]:
-            parts += [f"**{title}**", "\n".join(doc[title])]
+            parts += [f"**{title}**", prose(doc[title])]
     if doc["Examples"]:
         parts += ["**Example**", examples(doc["Examples"])]
     if entry.members:

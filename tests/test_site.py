@@ -131,8 +131,9 @@ def test_the_menu_fits_a_phone(page, visit):
     expect(page.locator("#quarto-sidebar")).to_have_class(re.compile(r"\bshow\b"))
     links = page.locator("#quarto-sidebar a.sidebar-link:visible").all()
     assert len(links) > len(CHAPTERS)
+    menu = page.locator("#quarto-sidebar").bounding_box()
     for box in (link.bounding_box() for link in links):
-        assert box["x"] >= 0 and box["x"] + box["width"] <= PHONE["width"]
+        assert box["x"] >= 0 and box["x"] + box["width"] <= menu["width"] <= PHONE["width"]
     expect(page.locator("#quarto-sidebar a[href*='/library/']:visible")).to_have_count(0)
     page.locator("#quarto-sidebar a[data-number='13.']").click()
     expect(page.locator("h1.title")).to_contain_text("13. ")
@@ -174,7 +175,6 @@ def test_a_slider_changes_its_picture(page, visit, name):
 def test_search_finds_a_chapter(page, visit):
     visit("reference/api")
     page.set_viewport_size({"width": 1300, "height": 900})
-    page.wait_for_load_state("networkidle")
     page.locator("#quarto-search input").press_sequentially("Wirtinger", delay=100)
     page.locator(".aa-Panel a[href*='04_layers']").first.click(timeout=30_000)
     expect(page.locator("h1.title")).to_contain_text("4. ")
@@ -360,3 +360,18 @@ def test_nbdev_readme_leaves_the_readme_alone(short_book):
     before = (short_book / "README.md").read_text()
     subprocess.run(["nbdev_readme"], cwd=short_book, env=as_a_reader(), check=True)
     assert (short_book / "README.md").read_text() == before
+
+
+def test_nbdev_docs_needs_only_quarto(page, short_book):
+    "With no KaTeX on the PATH, equations are MathML."
+    programs = short_book.parent / "bin"
+    programs.mkdir()
+    (programs / "quarto").symlink_to(ROOT / ".tools/bin/quarto")
+    (programs / "python3").symlink_to(sys.executable)  # outside its environment: no packages
+    conda = [os.environ.get("CONDA", "micromamba"), "run", "-p", ROOT / ".tools"]
+    build = ["env", f"PATH={programs}:{os.defpath}", Path(sys.executable).with_name("nbdev_docs")]
+    subprocess.run(conda + build, cwd=short_book, check=True)
+    page.goto((short_book / "_docs/01_bloch.html").as_uri())
+    expect(page.locator("main math[display=block]").first).to_be_visible()
+    assert page.locator(".katex").count() == 0 and "$$" not in page.locator("main").inner_text()
+    assert (short_book / "_docs/bloch_nb.zip").exists()

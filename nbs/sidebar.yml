@@ -1,0 +1,69 @@
+website:
+  sidebar:
+    contents:
+      - index.qmd
+      - 01_bloch.ipynb
+      - 02_first_pinn.ipynb
+      - 04_layers.ipynb
+      - 05_networks.ipynb
+      - 10_derivatives.ipynb
+      - 11_tuned.ipynb
+      - 12_crystals.ipynb
+      - 13_plane_waves.ipynb
+      - 14_basis.ipynb
+      - 15_error.ipynb
+      - 16_compression.ipynb
+      - 17_graphene.ipynb
+      - 18_silicon.ipynb
+      - 20_design.ipynb
+      - book.css
+      - book.js
+      - book.lua
+      - nbdev.yml
+      - section: images
+        contents:
+          - images/honeycomb.png
+      - section: library
+        contents:
+          - library/archive.ipynb
+          - library/bands.ipynb
+          - library/batch.ipynb
+          - library/berry.ipynb
+          - library/book.ipynb
+          - library/checks.ipynb
+          - library/crystal.ipynb
+          - library/descent.ipynb
+          - library/dos.ipynb
+          - library/exchange.ipynb
+          - library/explorer.ipynb
+          - library/family.ipynb
+          - library/functions.ipynb
+          - library/gaps.ipynb
+          - library/grid.ipynb
+          - library/lattice.ipynb
+          - library/maps.ipynb
+          - library/monitor.ipynb
+          - library/motion.ipynb
+          - library/optimiser.ipynb
+          - library/pinn.ipynb
+          - library/pinn_task.ipynb
+          - library/plots.ipynb
+          - library/recipe.ipynb
+          - library/ritz.ipynb
+          - library/sampling.ipynb
+          - library/series.ipynb
+          - library/shapes.ipynb
+          - library/solve.ipynb
+          - library/storage.ipynb
+          - library/training.ipynb
+          - library/zone.ipynb
+      - section: reference
+        contents:
+          - reference/api.ipynb
+          - reference/benchmarks.ipynb
+          - reference/bibliography.ipynb
+          - reference/cli.ipynb
+          - reference/conventions.ipynb
+          - reference/examples.ipynb
+          - reference/matlab.ipynb
+          - reference/published.ipynb
