@@ -65,6 +65,7 @@ website:
               - library/optimiser.ipynb
               - library/training.ipynb
               - library/monitor.ipynb
+              - library/stopping.ipynb
               - library/archive.ipynb
               - library/batch.ipynb
               - library/recipe.ipynb

@@ -4,6 +4,7 @@ import ctypes
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,7 @@ import numpy as np
 import bloch_nb as bn
 from benchmarks.measure import timed, warm_up
 from bloch_nb.crystal.sampling import cell_grid, random_k
+from bloch_nb.nn import monitor
 
 CELL = np.array([[1, 0], [0.25, 1.1]])
 WELLS = [((0.15, 0.3), -130, 0.09), ((0.6, 0.55), -70, 0.12), ((0.35, 0.85), 50, 0.1)]
@@ -149,15 +151,25 @@ def live() -> dict[str, float]:
     slider = bn.explore(family).sliders["depth"]
     row["slider redraw"] = timed(lambda: setattr(slider, "value", rng.uniform(100, 200)), 15)[0]
 
-    from bloch_nb.nn import monitor
+    return row | {"monitor share": monitor_share()}
 
-    spent, show = [], monitor.LossWidget.show
+
+def monitor_share() -> float:
+    """The share of a training run that goes to the monitor's text and plots, as in a notebook."""
+    spent = []
+
+    def clocked(method: Callable[..., None]) -> Callable[..., None]:
+        def call(*args: Any) -> None:
+            start = time.perf_counter()
+            method(*args)
+            spent.append(time.perf_counter() - start)
+
+        return call
+
     with (
-        patch.object(monitor, "_in_notebook", return_value=True),
+        patch.object(monitor, "current_cell", return_value="a cell"),
         patch("IPython.display.display"),
-        patch.object(
-            monitor.LossWidget, "show", lambda *args: spent.append(timed(lambda: show(*args))[0])
-        ),
+        patch.object(monitor.Monitor, "advance", clocked(monitor.Monitor.advance)),
     ):
         seconds = timed(lambda: bn.train_pinn(bn.example("cosine")))[0]
-    return row | {"monitor share": sum(spent) / seconds}
+    return sum(spent) / seconds

@@ -62,11 +62,28 @@ def _basis(crystal: Crystal, record: dict[str, Any]) -> BasisBands:
     space = Subspace(own["G"], torch.from_numpy(own["functions"]), torch.from_numpy(own["terms"]))
     return BasisBands(crystal, record["n_bands"], record["tol"], space, record["kind"], network)
 
-# %% ../../nbs/library/storage.ipynb #c07
+# %% ../../nbs/library/storage.ipynb #0e3b951a
 def load(path: str | os.PathLike[str], activation: Activation | None = None) -> Bands:
-    """The bands that `bands.save(path)` wrote, on the CPU.
+    """The bands that `bands.save(path)` wrote, on the CPU. Opening a file runs no code.
 
-    A PINN that was trained with your own `activation` needs it again here.
+    Parameters
+    ----------
+    path : str or path
+        The file. One that is damaged, or comes from a newer version, raises a ValueError.
+    activation : function, optional
+        A PINN that was trained with your own activation needs the same one again here.
+
+    Returns
+    -------
+    Bands
+        As they were saved, with their crystal, `error` and `history`. The crystal's potential is
+        the table of its Fourier coefficients.
+
+    Examples
+    --------
+    >>> bn.plane_waves(bn.example("cosine"), n_bands=2).save("cosine.npz")
+    >>> print(bn.load("cosine.npz").energies([0, 0])[0, 0].round(1))
+    -4.6
     """
     record = read_archive(path, "bands")
     try:
