@@ -62,6 +62,7 @@ website:
               - library/checks.ipynb
           - section: "Training"
             contents:
+              - library/forward.ipynb
               - library/optimiser.ipynb
               - library/training.ipynb
               - library/monitor.ipynb
@@ -75,8 +76,11 @@ website:
             contents:
               - library/grid.ipynb
               - library/bands.ipynb
+              - library/waves.ipynb
+              - library/estimate.ipynb
               - library/ritz.ipynb
               - library/descent.ipynb
+              - library/compress.ipynb
               - library/solve.ipynb
               - library/family.ipynb
               - library/storage.ipynb

@@ -109,6 +109,11 @@ def without_imports(code: str) -> str:
     return "\n".join(lines).strip()
 
 
+def without_examples(code: str) -> str:
+    "The examples at the end of a docstring are for the API page, and use the package."
+    return re.sub(r'\n\n +Examples\n +-+\n.*?(\n +""")', r"\1", code, flags=re.S)
+
+
 def merged_imports(code: str) -> str:
     "The imports that `code` uses, but for bloch_nb's: once each, and in ruff's order."
     tree = ast.parse(code)
@@ -144,7 +149,7 @@ def free_electrons() -> str:
     everything, parts = [], []
     for path in sorted(NBS.glob("0[1-8]_*.ipynb")):
         cells = read(path)["cells"]
-        exported = [code_of(cell) for cell in cells if "exports" in directives(cell)]
+        exported = [without_examples(code_of(c)) for c in cells if "exports" in directives(c)]
         everything += exported
         if body := list(filter(None, map(without_imports, exported))):
             title = cells[0]["source"].splitlines()[0].removeprefix("# ")

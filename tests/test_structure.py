@@ -52,6 +52,15 @@ def is_answer(cell):
     return cell["cell_type"] == "code" and cell["source"].startswith("# Answer")
 
 
+def without_docstrings(code):
+    "The lines of `code`, but for its docstrings, which cannot be moved to another cell."
+    lines = code.splitlines()
+    nodes = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Expr)]
+    texts = [node for node in nodes if isinstance(node.value, ast.Constant)]
+    skipped = {i for node in texts for i in range(node.lineno - 1, node.end_lineno)}
+    return [line for i, line in enumerate(lines) if i not in skipped]
+
+
 def imported(code):
     "The modules that `code` imports."
     nodes = list(ast.walk(ast.parse(code)))
@@ -159,7 +168,7 @@ assert {pool["num_threads"] for pool in threadpoolctl.threadpool_info()} == {1}
 
 def test_the_menu_lists_every_page_once_and_the_chapters_in_order():
     listed = [NBS / name for name in re.findall(r"\S+\.ipynb", (ROOT / "_quarto.yml").read_text())]
-    assert sorted(listed) == NOTEBOOKS
+    assert set(listed) == set(NOTEBOOKS) and len(listed) == len(NOTEBOOKS)
     assert listed[: 1 + len(CHAPTERS)] == [NBS / "index.ipynb", *CHAPTERS]
     assert [int(path.name[:2]) for path in CHAPTERS] == list(range(1, len(CHAPTERS) + 1))
     assert len({path.name for path in NOTEBOOKS}) == len(NOTEBOOKS)  # downloads share a folder
@@ -175,7 +184,9 @@ def test_a_notebook_is_fit_to_read(path):
     assert not any(cell["source"].startswith("---") for cell in cells_of(path))
     assert not code or any(cell["outputs"] for cell in code)
     for cell in code:
-        assert len(code_of(cell).splitlines()) <= (60 if path in CHAPTERS else 120), cell["source"]
+        if path in CHAPTERS:
+            assert len(code_of(cell).splitlines()) <= 60, cell["source"]
+        assert len(without_docstrings(code_of(cell))) <= 120, cell["source"]
         for out in cell["outputs"]:
             assert out["output_type"] != "error" and out.get("name") != "stderr"
 
@@ -271,7 +282,9 @@ def script(tmp_path):
 
 
 def test_the_script_is_short_and_clean(script):
-    assert 200 < len(script.read_text().splitlines()) < 400
+    lines = [line.strip() for line in without_docstrings(script.read_text())]
+    assert 250 < sum(bool(line) and line[0] != "#" for line in lines) < 350
+    assert not re.search(r"\bbn\.|bloch_nb", script.read_text())
     ruff = Path(sys.executable).with_name("ruff")
     for command in (["check"], ["format", "--diff"]):
         subprocess.run([ruff, *command, "--config", ROOT / "pyproject.toml", script], check=True)
