@@ -16,7 +16,7 @@ def circle(angles: Tensor) -> Tensor:
     "(sin θ₁, cos θ₁, sin θ₂, ...), of shape (..., 2d), from `angles` (..., d)."
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)
 
-# %% ../../nbs/05_networks.ipynb #26849e67
+# %% ../../nbs/05_networks.ipynb #b9bc2762
 class ComplexNetwork(nn.Module):
     "Real (..., n_in) → Fourier features → `depth` complex layers → complex (..., n_out)."
 
@@ -42,8 +42,8 @@ class ComplexNetwork(nn.Module):
         z = torch.complex(phase.cos(), phase.sin())
         for layer in self.hidden:
             z = self.activation(layer(z))
-        z = self.output(z)
-        return z
+        output: Tensor = self.output(z)
+        return output
 
 # %% ../../nbs/05_networks.ipynb #40dd5a6f
 K_SCALE = 1.5  # brings a·k, which runs from -π to π in the zone, to a typical size of 1
