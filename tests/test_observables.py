@@ -92,6 +92,17 @@ def test_gaps(solver):
     assert_allclose(np.sort(abs(silicon.k_bottom)) * 5.43 / (2 * np.pi), [0, 0, 0.85], atol=0.02)
 
 
+def test_overlapping_bands_have_a_negative_gap():
+    # The free electrons' lowest band peaks at M with π², and the next starts at X with π²/2.
+    assert_allclose(bn.band_gap(solved("free"), 0).value, -(np.pi**2) / 2, atol=1e-3)
+
+
+def test_a_chains_first_gap_is_direct_at_the_zones_edge():
+    gap = bn.band_gap(solved("mathieu"), 0)
+    assert gap.direct
+    assert_allclose(abs(gap.k_direct), np.pi, atol=0.01)
+
+
 def test_a_gaps_edges_beat_any_mesh():
     bands = solved("smooth")
     E = bands.energies(random_k(SQUARE, 10_000))
@@ -113,6 +124,11 @@ def test_the_free_electron_density_of_states(lattice):
     bands = bn.solve(bn.Crystal(lattice), 6)
     assert_allclose(bn.states_below(bands, E), count, rtol=0.02)
     assert_allclose(bn.dos(bands, E), count * d / (2 * E), rtol=0.03)
+
+
+def test_the_density_of_a_free_wire():
+    wire, E = bn.solve(bn.Crystal(bn.Lattice.line())), np.array([1.0, 10.0, 50.0])
+    assert_allclose(bn.dos(wire, E), 1 / (np.pi * np.sqrt(2 * E)), rtol=0.002)
 
 
 @both
@@ -194,6 +210,13 @@ def test_ase_reads_and_plots_an_export(name, path, tmp_path):
     assert_allclose(read.energies[0], bands.energies(ours) * units.electronvolts)
     assert_allclose(read.get_labels()[0], ours.distance / units.angstroms, atol=1e-6)
     assert len(read.plot().lines) >= 8
+
+
+def test_ase_gets_electronvolts():
+    bands = solved("mathieu")
+    export = bn.to_ase(bands, reference=1.0)
+    assert_allclose(export.energies[0, 0], 27.2114 * bands.energies(0)[0], rtol=1e-5)
+    assert_allclose(export.reference, 27.2114, rtol=1e-5)
 
 
 def test_csv(tmp_path):

@@ -77,3 +77,62 @@ def test_the_command_explains_bad_input(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["solve", "diamond"])
     assert "Choose from free, cosine" in capsys.readouterr().err
+
+
+def hatched(ax):
+    return [(p.get_y(), p.get_y() + p.get_height()) for p in ax.patches if p.get_hatch()]
+
+
+@pytest.mark.parametrize("n_bands", [2, 4])
+def test_the_hatching_covers_the_uncounted_states_and_says_so(n_bands):
+    bands = solved("cosine", bn.solve, n_bands)
+    right = bn.plot_bands_and_dos(bands)[1]
+    # One more band, from another solver, shows which energies hold states that were left out.
+    E = solved("cosine", bn.plane_waves, n_bands + 1).energies(bn.k_path(bands.crystal.lattice))
+    ((low, high),) = hatched(right)
+    assert_allclose([low, high], [E[:, -1].min(), E[:, -2].max()], atol=0.01)
+    assert high <= E[:, -1].max() + 0.01 and high < right.get_ylim()[1]
+    assert "not counted" in right.get_legend().get_texts()[0].get_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "n_bands", "path"),
+    [
+        ("honeycomb", 2, None),  # a wide gap follows
+        ("honeycomb", 1, None),  # the next band only touches
+        ("mathieu", 3, None),  # the next band starts within the margin
+        ("sharp", 1, None),  # a flat band
+        ("cosine", 2, [(0, 0.5), (0.25, 0.5)]),  # the path stays below the next band
+    ],
+)
+def test_a_gap_or_a_margin_is_not_hatched(name, n_bands, path):
+    right = bn.plot_bands_and_dos(solved(name, bn.solve, n_bands, 0.01), path)[1]
+    assert not hatched(right) and right.get_legend() is None
+
+
+def test_bands_and_dos_draw_on_the_axes_they_are_given():
+    axes = tuple(plt.subplots(1, 2)[1])
+    assert bn.plot_bands_and_dos(solved("mathieu"), axes=axes) == axes
+    assert axes[0].get_ylim() == axes[1].get_ylim()
+
+
+def test_the_area_under_the_density_counts_states():
+    density, edges, _ = bn.plot_dos(solved("cosine", bn.solve, 1)).patches[0].get_data()
+    assert_allclose(density @ np.diff(edges), 1)
+
+
+def test_the_free_electrons_fermi_surface_is_a_circle():
+    ax = bn.plot_band_map(solved("free", n_bands=3), 0, contours=[2.0])
+    assert_allclose(np.linalg.norm(ax.collections[0].get_paths()[0].vertices, axis=1), 2, rtol=0.01)
+
+
+def test_the_error_panel_shows_the_error_and_its_estimate():
+    bands, exact = solved("smooth"), solved("smooth", bn.plane_waves, 8, 1e-6)
+    *errors, estimate = bn.plot_error(bands, exact).lines
+    assert len(errors) == 8 and estimate.get_ydata()[0] == bands.error
+    assert 0 < max(line.get_ydata().max() for line in errors) < 2 * bands.error
+
+
+def test_a_path_of_ones_own_keeps_its_labels():
+    ax = bn.plot_bands(solved("smooth"), ["G", ("P", (0.5, 0.25))])
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["Γ", "P"]

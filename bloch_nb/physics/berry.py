@@ -66,25 +66,45 @@ def _links(bands: Bands, k: Array, group: list[int]) -> Tensor:
         links.append(u.conj() @ v.T)
     return torch.as_tensor(torch.linalg.det(torch.stack(links)))
 
-# %% ../../nbs/library/berry.ipynb #c08
+# %% ../../nbs/library/berry.ipynb #cc1813ec
 def berry_phase(bands: Bands, loop: Any, band: Any) -> float:
-    """The Berry phase, in (-π, π], of one `band` or a group round the polygon `loop` (n, d).
+    """The Berry phase of a band, or of a group of bands, round a loop of wave vectors.
 
-    The loop is closed for you. If it ends on its first point plus a reciprocal vector, it crosses
-    the zone and gives the Zak phase, measured from the origin of the coordinates.
+    It is refused if the band touches another on the loop, within twice the solver's error.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of `solve`, `plane_waves` or `compress`. The PINN's is refused.
+    loop : array_like, shape (n, d)
+        The corners of a polygon, as Cartesian wave vectors in 1/length. It is closed and subdivided
+        for you. If it ends on its first point plus a reciprocal vector, it crosses the zone and
+        gives the Zak phase, measured from the origin of the coordinates.
+    band : int or sequence of int
+        One band, from 0 to `n_bands - 1`, or a group such as `[0, 1]`. The members of a group may
+        touch each other, but not a band outside it.
+
+    Returns
+    -------
+    float
+        The phase in radians, in (-π, π].
+
+    Examples
+    --------
+    A loop round graphene's Dirac point gains π.
+
+    >>> bands = bn.plane_waves(bn.honeycomb(), n_bands=2)
+    >>> K = bn.special_points(bands.crystal.lattice)["K"]
+    >>> triangle = K + np.array([[0.4, 0], [-0.2, 0.3], [-0.2, -0.3]])
+    >>> print(f"{abs(bn.berry_phase(bands, triangle, band=0)):.1f}")
+    3.1
     """
     group, k, bands = _group(bands, band), _closed(bands, loop), for_many_points(bands)
     lengths = np.linalg.norm(np.diff(k, axis=0), axis=1) * bands.crystal.length
     parts = np.ceil(lengths / min(0.05, lengths.sum() / 100 + 1e-300)).astype(int)
-    k = np.concatenate(
-        [
-            *(
-                np.linspace(a, b, n, endpoint=False)
-                for a, b, n in zip(k, k[1:], parts, strict=False)
-            ),
-            k[-1:],
-        ]
-    )
+    sides = zip(k[:-1], k[1:], parts, strict=True)
+    points = [np.linspace(start, end, n, endpoint=False) for start, end, n in sides]
+    k = np.concatenate([*points, k[-1:]])
     for _ in range(40):
         links = _links(bands, k, group)
         coarse = np.flatnonzero(links.abs().numpy() < 1 - 1e-3 * len(group))
@@ -95,9 +115,36 @@ def berry_phase(bands: Bands, loop: Any, band: Any) -> float:
     gamma = -links.sgn().prod().angle().item()
     return gamma if gamma > 1e-9 - np.pi else np.pi
 
-# %% ../../nbs/library/berry.ipynb #c14
+# %% ../../nbs/library/berry.ipynb #8a3aece6
 def berry_curvature(bands: Bands, k: Any, band: Any) -> Array:
-    "The Berry curvature (n_k,) of one `band`, or the sum for a group, in 2-D, in length²."
+    """The Berry curvature of a band of a 2-D crystal, or its sum over a group of bands.
+
+    It is refused where the band touches another, within twice the solver's error.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of `solve`, `plane_waves` or `compress`, for a 2-D crystal. The PINN's is refused.
+    k : array_like, shape (n_k, 2) or (2,)
+        Cartesian wave vectors, in 1/length, anywhere.
+    band : int or sequence of int
+        One band, from 0 to `n_bands - 1`, or a group such as `[0, 1]`. The members of a group may
+        touch each other, but not a band outside it.
+
+    Returns
+    -------
+    ndarray, shape (n_k,)
+        The Berry phase of a small anticlockwise loop over its area, in the crystal's length².
+
+    Examples
+    --------
+    The two valleys of a honeycomb with a gap have opposite curvatures.
+
+    >>> bands = bn.plane_waves(bn.honeycomb(150, difference=1), n_bands=2)
+    >>> K = bn.special_points(bands.crystal.lattice)["K"]
+    >>> print(bn.berry_curvature(bands, [K, -K], band=0).round(1))
+    [ 1.1 -1.1]
+    """
     group = _group(bands, band)
     if bands.crystal.dim != 2:
         raise ValueError(

@@ -27,7 +27,7 @@ def simplex_share(corners: Array, E: Array) -> tuple[Array, Array]:
         F = F[1:] + (E - corners[:-order]) * slope
     return F[0], order * slope[0]
 
-# %% ../../nbs/library/dos.ipynb #c09
+# %% ../../nbs/library/dos.ipynb #c6f377ab
 def _mesh_energies(bands: Bands, mesh: int | None) -> tuple[Array, float]:
     "The bands (*shape, n_bands) on a mesh, and the energy at which the next band starts."
     lattice, bands = bands.crystal.lattice, for_many_points(bands)
@@ -38,9 +38,8 @@ def _mesh_energies(bands: Bands, mesh: int | None) -> tuple[Array, float]:
     shape = mesh_shape(lattice, points)
     k = cell_grid(lattice.reciprocal.reduced, shape)
     opposite = np.ravel_multi_index(tuple(-np.indices(shape).reshape(d, -1)), shape, mode="wrap")
-    half, back = np.unique(
-        np.minimum(np.arange(len(k)), opposite), return_inverse=True
-    )  # E(-k) = E(k)
+    first_of_pair = np.minimum(np.arange(len(k)), opposite)  # E(-k) = E(k)
+    half, back = np.unique(first_of_pair, return_inverse=True)
     E = bands.map(lambda q, _: bands.outer(bands.levels(q)[:, :n]), k[half], (n,))[back]
     ceiling = E[:, -1].min() if bands.spare else bands.ceiling
     b = lattice.reciprocal.reduced.vectors  # cut each box along its shortest diagonal
@@ -48,9 +47,9 @@ def _mesh_energies(bands: Bands, mesh: int | None) -> tuple[Array, float]:
         itertools.product((1, -1), repeat=d),
         key=lambda s: np.linalg.norm(np.array(s) / shape @ b).round(9),
     )
-    return E[:, : bands.n_bands].reshape(*shape, -1)[
-        tuple(slice(None, None, s) for s in signs)
-    ], float(ceiling)
+    on_mesh = E[:, : bands.n_bands].reshape(*shape, -1)
+    flips = tuple(slice(None, None, s) for s in signs)
+    return on_mesh[flips], float(ceiling)
 
 
 def _integrate(E: Array, levels: Array) -> tuple[Array, Array]:
@@ -87,18 +86,67 @@ def _count(bands: Bands, energies: Any, mesh: int | None) -> Array:
     levels, back = np.unique(energies, return_inverse=True)
     return np.array(_integrate(E, levels))[:, back.reshape(energies.shape)]
 
-# %% ../../nbs/library/dos.ipynb #c10
+# %% ../../nbs/library/dos.ipynb #a39b6231
 def dos(bands: Bands, energies: Any, mesh: int | None = None) -> Array:
-    """States per cell per unit of energy, without spin, at each of `energies`.
+    """The density of states: states per cell per unit of energy, without spin.
 
-    `mesh` is the number of k along a side: 2400, 96 and 24 by default in 1-D, 2-D and 3-D.
-    Energies above the start of the first band that was not solved are refused.
+    Each band is taken to be linear between the points of a mesh over the zone. A very narrow band
+    can fall between two of your energies; differences of `states_below` lose none.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of any solver.
+    energies : array_like
+        Energies of any shape, in the crystal's unit. Those above the start of the first band that
+        was not solved are refused, because the count would be too low.
+    mesh : int, optional
+        The number of k along a typical side of the zone, rounded to a multiple of 6. By default
+        2400, 96 and 24 in 1-D, 2-D and 3-D; at least 6, and at most 1000000, 2000 and 150.
+
+    Returns
+    -------
+    ndarray, shaped like `energies`
+        States per cell per unit of the crystal's energy. Double it to count spin.
+
+    Examples
+    --------
+    Free electrons in a square cell of area 1 have the constant density 1/2π.
+
+    >>> bands = bn.plane_waves(bn.example("free"), n_bands=2)
+    >>> print(bn.dos(bands, [2.0, 4.0]).round(2))
+    [0.16 0.16]
     """
     return np.asarray(_count(bands, energies, mesh)[1])
 
 
 def states_below(bands: Bands, energies: Any, mesh: int | None = None) -> Array:
-    "The integral of `dos`: states per cell below each of `energies`. It misses no narrow band."
+    """The number of states per cell below each energy, without spin: the integral of `dos`.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of any solver.
+    energies : array_like
+        Energies of any shape, in the crystal's unit. Those above the start of the first band that
+        was not solved are refused, because the count would be too low.
+    mesh : int, optional
+        The number of k along a typical side of the zone, rounded to a multiple of 6. By default
+        2400, 96 and 24 in 1-D, 2-D and 3-D; at least 6, and at most 1000000, 2000 and 150.
+
+    Returns
+    -------
+    ndarray, shaped like `energies`
+        States per cell. Each band that lies wholly below an energy adds exactly 1, however narrow.
+
+    Examples
+    --------
+    One band lies below the cosine crystal's first gap.
+
+    >>> bands = bn.plane_waves(bn.example("cosine"), n_bands=2)
+    >>> print(bn.states_below(bands, [-10.0, 3.0], mesh=12).round(2))
+    [0. 1.]
+    """
     return np.asarray(_count(bands, energies, mesh)[0])
 
 

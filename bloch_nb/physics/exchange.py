@@ -21,9 +21,33 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['to_ase', 'to_csv']
 
-# %% ../../nbs/library/exchange.ipynb #c09
+# %% ../../nbs/library/exchange.ipynb #f3e754d2
 def to_ase(bands: Bands, path: Any = None, reference: float = 0.0) -> BandStructure:
-    "The bands along `path` as an ASE `BandStructure`, in eV and Å. `reference` is its zero line."
+    """The bands along a path as an ASE `BandStructure`, which ASE can plot and write as JSON.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of any solver.
+    path : str, list or KPath, optional
+        Anything that `k_path` takes, such as "GXMG". By default, the lattice's standard path.
+    reference : float, default 0
+        The energy at which ASE draws its reference line, such as the top of the filled bands, in
+        the crystal's unit.
+
+    Returns
+    -------
+    ase.spectrum.band_structure.BandStructure
+        In eV and Å, whatever the crystal's units. Its `energies` have shape (1, n_k, n_bands).
+
+    Examples
+    --------
+    >>> bands = bn.plane_waves(bn.example("cosine"), n_bands=2)
+    >>> structure = bn.to_ase(bands, "GXM")
+    >>> print(structure.path.path, structure.energies.shape[-1])
+    GXM 2
+    >>> structure.write("bands.json")
+    """
     from ase.dft.kpoints import BandPath
     from ase.spectrum.band_structure import BandStructure
 
@@ -45,9 +69,29 @@ def to_ase(bands: Bands, path: Any = None, reference: float = 0.0) -> BandStruct
         route, bands.energies(path)[None] * units.electronvolts, reference * units.electronvolts
     )
 
-# %% ../../nbs/library/exchange.ipynb #c12
+# %% ../../nbs/library/exchange.ipynb #07a87edc
 def to_csv(bands: Bands, file: str | os.PathLike[str], path: Any = None) -> None:
-    "Write one row for each k of `path`: its distance, its label if any, k and the energies."
+    """Write the bands along a path to a CSV file, with one row for each wave vector.
+
+    The columns are the distance along the path, the point's label if it has one, the Cartesian k
+    and the energy of each band. They are in the crystal's units, which the header names.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of any solver.
+    file : str or path-like
+        The file to write, replacing any that is there. Its encoding is "utf-8-sig".
+    path : str, list or KPath, optional
+        Anything that `k_path` takes, such as "GXMG". By default, the lattice's standard path.
+
+    Examples
+    --------
+    >>> bn.to_csv(bn.plane_waves(bn.example("mathieu"), n_bands=1), "bands.csv")
+    >>> with open("bands.csv", encoding="utf-8-sig") as file:
+    ...     print(file.readline().strip())
+    distance (1/bohr),label,kx (1/bohr),band 0 (hartree)
+    """
     units, path = bands.crystal.system, k_path(bands.crystal.lattice, path)
     labels, E = dict(zip(path.corners.tolist(), path.labels, strict=True)), bands.energies(path)
     header = [f"distance (1/{units.length})", "label"]

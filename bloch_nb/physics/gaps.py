@@ -17,7 +17,7 @@ from ..solvers.compress import for_many_points
 # %% auto #0
 __all__ = ['mesh_shape', 'lowest_point', 'Gap', 'band_gap']
 
-# %% ../../nbs/library/gaps.ipynb #c07
+# %% ../../nbs/library/gaps.ipynb #9fa0c04e
 def mesh_shape(lattice: Lattice, points: float) -> tuple[int, ...]:
     "Sides of a k-mesh with about `points` along a typical side; multiples of 6, to hit K and M."
     lengths = np.linalg.norm(lattice.reciprocal.reduced.vectors, axis=1)
@@ -35,9 +35,8 @@ def lowest_point(
         [np.roll(values, s, axis) >= values for axis in range(values.ndim) for s in (1, -1)], axis=0
     )
     starts = np.flatnonzero(local)
-    _, distinct = np.unique(
-        (values.flat[starts] / tol).round(), return_index=True
-    )  # not their images
+    depths = (values.flat[starts] / tol).round()
+    _, distinct = np.unique(depths, return_index=True)  # lowest first, without their images
     found = []
     for start in k[starts[distinct[:4]]]:
         options = {
@@ -49,23 +48,71 @@ def lowest_point(
     best = min(found, key=lambda result: result.fun)
     return float(best.fun), best.x
 
-# %% ../../nbs/library/gaps.ipynb #c08
+# %% ../../nbs/library/gaps.ipynb #194a1e06
 @dataclass(frozen=True)
 class Gap:
-    "The gap between two bands, in the crystal's units."
+    """The gap between two neighbouring bands, as `band_gap` returns it, in the crystal's units.
 
-    value: float  # `bottom` - `top`; negative if the bands overlap
-    top: float  # the highest energy of the lower band,
-    k_top: Array  # and where it is, Cartesian
-    bottom: float  # the lowest energy of the upper band,
-    k_bottom: Array  # and where it is
-    direct_value: float  # the smallest gap at a single k,
-    k_direct: Array  # and where it is
-    direct: bool  # whether that equals `value`, within the solver's error
+    Where symmetry repeats an edge at several wave vectors, one of them is given.
+
+    Attributes
+    ----------
+    value : float
+        The gap, `bottom - top`. It is negative if the bands overlap in energy.
+    top : float
+        The highest energy of the lower band.
+    k_top : ndarray, shape (d,)
+        Where that is: a Cartesian wave vector in the first zone, in 1/length.
+    bottom : float
+        The lowest energy of the upper band.
+    k_bottom : ndarray, shape (d,)
+        Where that is, as for `k_top`.
+    direct_value : float
+        The smallest difference between the two bands at a single wave vector.
+    k_direct : ndarray, shape (d,)
+        Where that is, as for `k_top`.
+    direct : bool
+        Whether `direct_value` equals `value`, within the solver's error.
+
+    Examples
+    --------
+    >>> gap = bn.band_gap(bn.plane_waves(bn.example("mathieu"), n_bands=2), 0)
+    >>> print(gap.direct, abs(gap.k_top).round(1))
+    True [3.1]
+    """
+
+    value: float
+    top: float
+    k_top: Array
+    bottom: float
+    k_bottom: Array
+    direct_value: float
+    k_direct: Array
+    direct: bool
 
 
 def band_gap(bands: Bands, band: int) -> Gap:
-    "The gap between `band` and `band + 1`, with its edges refined off the mesh."
+    """The gap between `band` and `band + 1`, from a search of the whole zone.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of `solve`, `plane_waves` or `compress`. The PINN's is refused unless it holds
+        both bands, which it does only for free electrons.
+    band : int
+        The band below the gap, from 0 to `n_bands - 1`.
+
+    Returns
+    -------
+    Gap
+        The gap and its two edges, in the crystal's units. Each edge is good to `bands.error`.
+
+    Examples
+    --------
+    >>> gap = bn.band_gap(bn.plane_waves(bn.example("cosine"), n_bands=2), 0)
+    >>> print(f"{gap.value:.1f} hartree, direct: {gap.direct}")
+    8.1 hartree, direct: False
+    """
     bands = for_many_points(bands)
     band, lattice = bands.band(band), bands.crystal.lattice
     if band + 1 >= bands.n_bands + bands.spare:

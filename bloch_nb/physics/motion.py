@@ -16,14 +16,39 @@ from ..solvers.bands import Bands
 # %% auto #0
 __all__ = ['resolution', 'velocity', 'require_isolated', 'couplings', 'effective_mass']
 
-# %% ../../nbs/library/motion.ipynb #c05
+# %% ../../nbs/library/motion.ipynb #a40753ae
 def resolution(bands: Bands) -> float:
     "The gap, in inner units, under which two bands count as touching."
     return 2 * bands.error / bands.crystal.energy_unit + 1e-8
 
 
 def velocity(bands: Bands, k: Any) -> Array:
-    "ħv = ∂E/∂k, (n_k, n_bands, d), in energy × length. Bands that touch get their mean."
+    """The slope ∂E/∂k of every band, which is ħ times its group velocity.
+
+    Bands that touch, within twice the solver's error, each get their mean slope.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of any solver.
+    k : array_like, shape (n_k, d)
+        Cartesian wave vectors, in 1/length, anywhere. One vector may be given as (d,), and in 1-D
+        a number or a flat list will do.
+
+    Returns
+    -------
+    ndarray, shape (n_k, n_bands, d)
+        ħv, in the crystal's energy × length. In atomic units that is the velocity itself. In meV
+        and nm, divide by ħ = 0.6582 meV ps to get nm/ps, which is km/s.
+
+    Examples
+    --------
+    A free electron's velocity is its wave vector, in atomic units.
+
+    >>> bands = bn.plane_waves(bn.example("free"), n_bands=1)
+    >>> print(bn.velocity(bands, [1.0, 0.5])[0, 0].round(2))
+    [1.  0.5]
+    """
     crystal = bands.crystal
     near = min(resolution(bands), 2 * bands.tol / crystal.energy_unit)
 
@@ -36,7 +61,7 @@ def velocity(bands: Bands, k: Any) -> Array:
 
     return bands.map(at, k, (bands.n_bands, crystal.dim))
 
-# %% ../../nbs/library/motion.ipynb #c08
+# %% ../../nbs/library/motion.ipynb #e80ca740
 def require_isolated(bands: Bands, E: Tensor, k: Tensor, group: Sequence[int], what: str) -> None:
     "Refuse if a band of `group` touches one outside it, given inner `E` (n_k, n) at inner `k`."
     for band in group:
@@ -65,7 +90,31 @@ def couplings(
 
 
 def effective_mass(bands: Bands, k: Any, band: int) -> Array:
-    "The mass tensor (d, d) of `band` at one `k`, in electron masses. It is negative at a maximum."
+    """The effective mass of one band at one wave vector: ħ² times the inverse of ∂²E/∂k².
+
+    It is refused where the band touches another, within twice the solver's error.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of `solve`, `plane_waves` or `compress`. The PINN's is refused.
+    k : array_like, shape (d,)
+        One Cartesian wave vector, in 1/length; usually an edge of the band. In 1-D a number will do.
+    band : int
+        Which band, from 0 to `n_bands - 1`.
+
+    Returns
+    -------
+    ndarray, shape (d, d)
+        The symmetric mass tensor, in electron masses. Its eigenvalues are the masses along its
+        principal axes. They are positive at a minimum of the band, and negative at a maximum.
+
+    Examples
+    --------
+    >>> bands = bn.plane_waves(bn.example("mathieu"), n_bands=1, tol=1e-6)
+    >>> print(bn.effective_mass(bands, 0, band=0).round(1))
+    [[1.5]]
+    """
     bands.need_basis()
     P, inverse = couplings(bands, *bands.fold(bands.one_k(k)), [bands.band(band)], "effective mass")
     P, weighted = P[0, ..., 0], (P * inverse)[0, ..., 0]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 __all__ = ['axes_or_new', 'mark_path', 'along', 'plot_error', 'plot_bands', 'cell_mesh', 'in_plane', 'draw_field',
            'plot_potential', 'plot_wavefunction', 'zone_outline', 'plot_zone', 'plot_history']
 
-# %% ../../nbs/library/plots.ipynb #c07
+# %% ../../nbs/library/plots.ipynb #0e062026
 def axes_or_new(ax: Axes | None, **options: Any) -> Axes:
     "`ax`, or the axes of a new figure."
     if ax is not None:
@@ -47,7 +47,7 @@ def along(path: KPath, values: Array) -> tuple[Array, Array]:
     jumps = np.flatnonzero(np.diff(path.distance) == 0) + 1
     return np.insert(path.distance, jumps, np.nan), np.insert(values, jumps, np.nan, axis=0)
 
-
+# %% ../../nbs/library/plots.ipynb #40e363c5
 def _draw_error(ax: Axes, bands: Bands, path: KPath, E: Array, exact: Array) -> Axes:
     n = min(E.shape[1], exact.shape[1])
     error = np.abs(E[:, :n] - exact[:, :n]).clip(1e-13)
@@ -71,18 +71,68 @@ def _reference_energies(bands: Bands, reference: Bands, path: KPath) -> Array:
 
 
 def plot_error(bands: Bands, reference: Bands, path: Any = None, ax: Axes | None = None) -> Axes:
-    "|E - E_reference| of each band along `path`, on a log axis, with the solver's own estimate."
+    """Draw each band's distance from a reference along a path, on a log axis.
+
+    A dashed line marks the solver's own estimate, `bands.error`.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of any solver.
+    reference : Bands
+        More accurate bands in the same units, such as `plane_waves` with a small `tol`. The bands
+        that both hold are compared.
+    path : str, list or KPath, optional
+        Anything that `k_path` takes, such as "GXMG". By default, the lattice's standard path.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on, in the crystal's unit of energy.
+
+    Examples
+    --------
+    >>> crystal = bn.example("mathieu")
+    >>> rough, fine = bn.plane_waves(crystal, 2, tol=0.1), bn.plane_waves(crystal, 2, tol=1e-8)
+    >>> ax = bn.plot_error(rough, fine)
+    >>> print(ax.get_ylabel(), ax.get_yscale())
+    error (hartree) log
+    """
     path = k_path(bands.crystal.lattice, path)
     exact = _reference_energies(bands, reference, path)
     return _draw_error(axes_or_new(ax), bands, path, bands.energies(path), exact)
 
-
+# %% ../../nbs/library/plots.ipynb #eacf7205
 def plot_bands(
     bands: Bands, path: Any = None, reference: Bands | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The bands along `path`: anything that `k_path` takes, by default the standard path.
+    """Draw the bands along a path: as lines, or as markers on the lines of a reference.
 
-    With a `reference` and no `ax`, a panel of errors is added below.
+    Parameters
+    ----------
+    bands : Bands
+        The result of any solver.
+    path : str, list or KPath, optional
+        Anything that `k_path` takes, such as "GXMG". By default, the lattice's standard path.
+    reference : Bands, optional
+        Bands in the same units to compare with. If there is no `ax`, a panel of errors is added
+        below. By default the bands are drawn alone.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on, in the crystal's unit of energy. A panel of errors is `ax.figure.axes[1]`.
+
+    Examples
+    --------
+    >>> bands = bn.plane_waves(bn.example("cosine"), n_bands=3)
+    >>> ax = bn.plot_bands(bands, ["G", "X", ("P", (0.25, 0.5))])
+    >>> print(*(tick.get_text() for tick in ax.get_xticklabels()))
+    Γ X P
     """
     path = k_path(bands.crystal.lattice, path)
     E = bands.energies(path)
@@ -114,7 +164,7 @@ def plot_bands(
     mark_path(ax, path)
     return ax
 
-# %% ../../nbs/library/plots.ipynb #c10
+# %% ../../nbs/library/plots.ipynb #3f179093
 def cell_mesh(lattice: Lattice, cells: int, points: int = 64) -> Array:
     "Positions (n, d) or (n, n, d) over `cells` cells; in 3-D, on the plane of two lattice vectors."
     a = lattice.vectors[:2]
@@ -154,16 +204,39 @@ def draw_field(
     ax.figure.colorbar(image, ax=ax, label=label, shrink=0.85)
     return ax
 
-
+# %% ../../nbs/library/plots.ipynb #e1f02210
 def plot_potential(crystal: Crystal, cells: int = 2, ax: Axes | None = None) -> Axes:
-    "V over `cells` cells each way; in 3-D, on the plane of the first two lattice vectors."
+    """Draw a crystal's potential: a curve in 1-D, and otherwise a map with one cell outlined.
+
+    In 3-D, the map is of the plane of the first two lattice vectors.
+
+    Parameters
+    ----------
+    crystal : Crystal
+        The crystal. For a result, pass `bands.crystal`.
+    cells : int, default 2
+        The number of cells to draw along each lattice vector, at least 1.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on, in the crystal's units. A map gets a colour bar beside them.
+
+    Examples
+    --------
+    >>> ax = bn.plot_potential(bn.example("mathieu"), cells=3)
+    >>> print(ax.get_xlabel(), ax.get_ylabel())
+    x (bohr) V (hartree)
+    """
     r = cell_mesh(crystal.lattice, cells)
     V = crystal.values(r.reshape(-1, crystal.dim))
     return draw_field(
         axes_or_new(ax), crystal, r, V, f"V ({crystal.system.energy})", cmap="viridis"
     )
 
-
+# %% ../../nbs/library/plots.ipynb #9ff2f4cb
 def plot_wavefunction(
     bands: Bands,
     k: Any,
@@ -173,9 +246,38 @@ def plot_wavefunction(
     cells: int = 1,
     ax: Axes | None = None,
 ) -> Axes:
-    """One `part` of u at one `k`, or of ψ = exp(ik·r) u if `bloch`, over `cells` cells each way.
+    """Draw one state: a curve in 1-D, and otherwise a map with one cell outlined.
 
-    `part` is "modulus", "density", "phase", "real" or "imaginary".
+    In 3-D, the map is of the plane of the first two lattice vectors.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of any solver.
+    k : array_like, shape (d,)
+        One Cartesian wave vector, in 1/length. In 1-D a number will do.
+    band : int, default 0
+        Which band, from 0 to `n_bands - 1`.
+    part : str, default "modulus"
+        What to draw: "modulus", "density", "phase" (in radians), "real" or "imaginary".
+    bloch : bool, default False
+        Whether to draw the full state ψ = exp(ik·r) u, in place of its periodic part u.
+    cells : int, default 1
+        The number of cells to draw along each lattice vector, at least 1.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on. The density integrates to 1 over a cell. A map gets a colour bar.
+
+    Examples
+    --------
+    >>> bands = bn.plane_waves(bn.example("mathieu"), n_bands=1)
+    >>> ax = bn.plot_wavefunction(bands, 1.0, part="real", bloch=True, cells=6)
+    >>> print(ax.get_ylabel())
+    Re ψ
     """
     crystal, name = bands.crystal, "ψ" if bloch else "u"
     k, band, r = bands.one_k(k), bands.band(band), cell_mesh(crystal.lattice, cells)
@@ -199,7 +301,7 @@ def plot_wavefunction(
     values, label, style = parts[part]
     return draw_field(axes_or_new(ax), crystal, r, values, label, **style)
 
-# %% ../../nbs/library/plots.ipynb #c14
+# %% ../../nbs/library/plots.ipynb #d2215d09
 def zone_outline(lattice: Lattice) -> Array:
     "The corners (n + 1, 2) of a two-dimensional zone, in order and closed."
     corners = zone_shape(lattice)[0]
@@ -222,9 +324,31 @@ def _zone_edges(lattice: Lattice) -> list[Array]:
     on = np.isclose(corners @ faces.T, (faces**2).sum(1)).astype(int)
     return [corners[pair] for pair in np.argwhere(np.triu(on @ on.T, 1) >= 2)]
 
-
+# %% ../../nbs/library/plots.ipynb #33341c83
 def plot_zone(lattice: Lattice, path: Any = None, ax: Axes | None = None) -> Axes:
-    "The first zone with a `path` (False for none); in 2-D, the irreducible wedge is shaded too."
+    """Draw the first Brillouin zone with a labelled path. In 2-D, the irreducible wedge is shaded.
+
+    Parameters
+    ----------
+    lattice : Lattice or Crystal
+        The lattice in real space, or a crystal on it.
+    path : str, list or KPath, optional
+        Anything that `k_path` takes, such as "GXMG". By default, the lattice's standard path.
+        False draws the zone alone, with no path or wedge.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; for a 3-D lattice, axes made with `projection="3d"`. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on, with Cartesian k in 1/length.
+
+    Examples
+    --------
+    >>> ax = bn.plot_zone(bn.Lattice.hexagonal(), "GMKG")
+    >>> print(*(text.get_text().strip() for text in ax.texts))
+    Γ M K
+    """
     lattice = getattr(lattice, "lattice", lattice)  # a crystal will do
     d = lattice.dim
     ax = axes_or_new(ax, **({"projection": "3d"} if d == 3 else {}))
@@ -250,9 +374,28 @@ def plot_zone(lattice: Lattice, path: Any = None, ax: Axes | None = None) -> Axe
     ax.margins(0.12 if d < 3 else 0)
     return ax
 
-
+# %% ../../nbs/library/plots.ipynb #a58339c5
 def plot_history(bands: Bands, ax: Axes | None = None) -> Axes:
-    "The losses of the training that made `bands`."
+    """Draw the losses of the training that made `bands` against the epoch, on a log axis.
+
+    Parameters
+    ----------
+    bands : Bands
+        The result of `solve` or `train_pinn`. A result with no training is refused.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on, with one line for each entry of `bands.history`.
+
+    Examples
+    --------
+    >>> ax = bn.plot_history(bn.solve(bn.example("smooth"), n_bands=2, progress=False))
+    >>> print(ax.get_xlabel(), ax.get_yscale())
+    epoch log
+    """
     if not bands.history:
         raise ValueError(
             f"These bands come from {bands.kind} with no training, so they have no history."
