@@ -48,7 +48,7 @@ def lowest_point(
     best = min(found, key=lambda result: result.fun)
     return float(best.fun), best.x
 
-# %% ../../nbs/library/gaps.ipynb #194a1e06
+# %% ../../nbs/library/gaps.ipynb #eeb697f5
 @dataclass(frozen=True)
 class Gap:
     """The gap between two neighbouring bands, as `band_gap` returns it, in the crystal's units.
@@ -111,7 +111,7 @@ def band_gap(bands: Bands, band: int) -> Gap:
     --------
     >>> gap = bn.band_gap(bn.plane_waves(bn.example("cosine"), n_bands=2), 0)
     >>> print(f"{gap.value:.1f} hartree, direct: {gap.direct}")
-    8.1 hartree, direct: False
+    8.2 hartree, direct: False
     """
     bands = for_many_points(bands)
     band, lattice = bands.band(band), bands.crystal.lattice

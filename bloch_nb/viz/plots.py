@@ -47,7 +47,7 @@ def along(path: KPath, values: Array) -> tuple[Array, Array]:
     jumps = np.flatnonzero(np.diff(path.distance) == 0) + 1
     return np.insert(path.distance, jumps, np.nan), np.insert(values, jumps, np.nan, axis=0)
 
-# %% ../../nbs/library/plots.ipynb #40e363c5
+# %% ../../nbs/library/plots.ipynb #b73fd637
 def _draw_error(ax: Axes, bands: Bands, path: KPath, E: Array, exact: Array) -> Axes:
     n = min(E.shape[1], exact.shape[1])
     error = np.abs(E[:, :n] - exact[:, :n]).clip(1e-13)
@@ -55,7 +55,8 @@ def _draw_error(ax: Axes, bands: Bands, path: KPath, E: Array, exact: Array) -> 
     if np.isfinite(bands.error):
         ax.axhline(bands.error, color="C1", ls="--", lw=1, label="estimate")
         ax.legend(loc="lower right", fontsize="small", frameon=True, edgecolor="none")
-    ax.set_ylim(bottom=max(error.max() / 1e4, error.min() / 2))
+    # Two to four decades: with fewer, matplotlib labels the minor ticks, and they collide.
+    ax.set_ylim(bottom=np.clip(error.min() / 2, error.max() / 1e4, error.max() / 1e2))
     ax.set_ylabel(f"error ({bands.crystal.system.energy})")
     mark_path(ax, path)
     return ax
