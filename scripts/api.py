@@ -175,7 +175,9 @@ def source(entry: Entry) -> str:
 
 
 def links(some: list[Entry]) -> str:
-    return ", ".join(f"[`{entry.name.rpartition('.')[2]}`](#{entry.name})" for entry in some)
+    return ", ".join(
+        f"[`{entry.name.rpartition('.')[2]}`](api.ipynb#{entry.name})" for entry in some
+    )
 
 
 def describe(entry: Entry) -> str:
@@ -194,13 +196,15 @@ def describe(entry: Entry) -> str:
         parts += ["**Example**", examples(doc["Examples"])]
     if entry.members:
         parts.append(f"**Members:** {links(entry.members)}")
-    parts.append(f"{source(entry)} Back to the [contents](#Contents).")
+    parts.append(f"{source(entry)} Back to the [contents](api.ipynb#Contents).")
     return "\n\n".join(filter(None, parts))
 
 
 def page() -> list[str]:
     "The text of each cell."
-    contents = [f"- **[{title}](#{title}):** {links(some)}" for title, some in sections().items()]
+    contents = [
+        f"- **[{title}](api.ipynb#{title}):** {links(some)}" for title, some in sections().items()
+    ]
     cells = [OPENING, "\n".join(["## Contents\n", *contents])]
     for title, some in sections().items():
         about = f"\n\n{bn.potentials.__doc__}" if title == "Potentials" else ""

@@ -19,7 +19,12 @@ if __name__ == "__main__":
         shutil.copy(ROOT / "settings.ini", copy)
         for name in ("nbs", "bloch_nb"):
             shutil.copytree(ROOT / name, copy / name)
+        for module in copy.glob("bloch_nb/**/[!_]*.py"):  # so that one with no notebook is noticed
+            module.unlink()
         subprocess.run([Path(sys.executable).with_name("nbdev_export")], cwd=copy, check=True)
         stale = {str(path) for path, _ in modules(ROOT).items() ^ modules(copy).items()}
     if stale:
-        sys.exit(f"Not what the notebooks export: {', '.join(sorted(stale))}. Run `make export`.")
+        sys.exit(
+            f"Not what the notebooks export: {', '.join(sorted(stale))}. "
+            "Run `make export`, and delete any module that no notebook exports."
+        )

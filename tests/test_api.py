@@ -97,4 +97,4 @@ def test_the_page_lists_every_name_and_links_to_it():
     text = "\n".join(api.page())
     assert set(bn.__all__) - {"potentials"} <= set(ENTRIES)
     for name in ENTRIES:
-        assert f"](#{name})" in text and f"# `{name}`\n" in text
+        assert f"](api.ipynb#{name})" in text and f"# `{name}`\n" in text

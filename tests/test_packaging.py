@@ -57,7 +57,7 @@ def run_a_downloaded_chapter(programs, folder):
     assert "from bloch_nb" in code and run(programs / "python", "-c", code, cwd=folder)
 
 
-@pytest.mark.parametrize("form", ["wheel", "sdist", "git", "zip"])
+@pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
 def test_a_new_environment(built, form, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "env")
     run(
@@ -70,7 +70,7 @@ def test_a_new_environment(built, form, tmp_path):
     run_a_downloaded_chapter(tmp_path / "env/bin", tmp_path)
 
 
-def test_a_newer_python(built, tmp_path):
+def test_the_sites_archive_on_a_newer_python(built, tmp_path):
     packages = ["python=3.13", "pip", "pytorch-cpu"]
     run(
         os.environ.get("CONDA", "micromamba"),
@@ -82,4 +82,4 @@ def test_a_newer_python(built, tmp_path):
         "conda-forge",
         *packages,
     )
-    install_and_use(built["wheel"], tmp_path / "env/bin", tmp_path)
+    install_and_use(built["zip"], tmp_path / "env/bin", tmp_path)
