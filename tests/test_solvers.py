@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import torch
 from cases import (
     KINDS,
     LEVELS,
@@ -23,6 +24,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import mathieu_a, mathieu_b
 
 import bloch_nb as bn
+from bloch_nb.solvers.basis import basis_loss
+from bloch_nb.solvers.estimate import estimate
+from bloch_nb.solvers.grid import Grid
 
 both = pytest.mark.parametrize("solver", solvers)
 
@@ -163,6 +167,31 @@ def test_a_spent_budget_gives_a_warning_and_a_true_error(options, remedy):
     assert not bands.converged and bands.error > error / 2
 
 
+def test_the_estimate_finds_a_lower_state_that_was_missed():
+    bands, gamma = solved("hidden", bn.plane_waves, 2), torch.zeros(1, 2, dtype=torch.float64)
+    E, u = bands.states(gamma)
+    found = estimate(bands.crystal, gamma, bands.G, u[:, 1:2], E[:, 1:2])
+    assert_allclose(found.excess, E[0, 1] - E[0, 0], rtol=0.05)
+
+
+def test_the_gradient_of_the_basis_loss_is_that_of_the_energies():
+    small = Grid(bn.example("smooth"), cutoff=20, exact=False)
+    samples, nudge = torch.from_numpy(np.random.default_rng(0).normal(size=(2, 12, small.size)))
+    k = torch.tensor([[0.0, 0.0], [1.0, 2.0]], dtype=torch.float64)
+    basis_loss(small, samples.requires_grad_(), k, 3)[0].backward()
+    up, down = (basis_loss(small, samples + h * nudge, k, 3)[1].sum() for h in (1e-6, -1e-6))
+    assert_allclose((samples.grad * nudge).sum(), (up - down) / 2e-6, rtol=1e-5)
+
+
+def test_that_gradient_is_finite_when_the_last_band_is_degenerate():
+    empty = Grid(bn.example("free"), cutoff=35)
+    waves = torch.from_numpy(empty.r @ empty.G[:9].T + 1).cos().T.requires_grad_()
+    loss, E, _ = basis_loss(empty, waves, torch.zeros(1, 2, dtype=torch.float64), 3)
+    loss.backward()
+    assert_allclose(E[0, 1:], 2 * np.pi**2)  # two of four equal levels
+    assert waves.grad.isfinite().all()
+
+
 def test_solve_uses_no_plane_wave_solution(monkeypatch):
     monkeypatch.setattr("bloch_nb.solvers.waves.PlaneWaveBands.__init__", None)
     assert bn.solve(bn.example("honeycomb")).converged
@@ -208,6 +237,25 @@ def test_compressed_plane_waves_stay_within_their_error(name):
     assert (
         small.converged and small.size < 50 and abs(small.energies(k) - exact).max() < small.error
     )
+
+
+def test_compression_loses_no_band_of_free_electrons():
+    # Their states do not mix at all, so a band that was not collected leaves no trace.
+    free = bn.plane_waves(bn.Crystal(bn.Lattice.oblique(1, 1.7, 65)))
+    k = np.random.default_rng(1).uniform(-10, 10, (5000, 2))
+    assert_allclose(bn.compress(free).energies(k), free.energies(k), atol=free.tol)
+
+
+def test_a_looser_compression_is_smaller_and_owns_up_to_it():
+    full, k = solved("honeycomb", bn.plane_waves, 8, 1e-3), random_k(bn.Lattice.hexagonal(), 15)
+    tight, loose = bn.compress(full, 1e-3), bn.compress(full, 1e-1)
+    assert loose.size < tight.size and loose.tol == full.tol + 1e-1
+    assert abs(loose.energies(k) - full.energies(k)).max() < loose.error - full.error <= 1e-1
+
+
+def test_a_weak_cosine_opens_a_gap_of_its_own_height():
+    weak = bn.Crystal(bn.Lattice.line(), bn.potentials.cosine(0.1))
+    assert_allclose(np.diff(bn.plane_waves(weak, 2).energies(np.pi)), 0.1, rtol=1e-3)
 
 
 def test_a_seed_repeats_and_another_differs():
