@@ -156,7 +156,7 @@ def _sliders(family: Family, n_points: int) -> dict[str, Any]:
         slider.layout.width = f"{label + 21:.1f}em"
     return sliders
 
-# %% ../../nbs/library/explorer.ipynb #3cd8fc51
+# %% ../../nbs/library/explorer.ipynb #57ccbe34
 FAMILIES: dict[str, tuple[Callable[..., Crystal], dict[str, tuple[float, float]]]] = {
     "honeycomb": (honeycomb, {"depth": (100, 200), "difference": (0, 40)}),
     "cosine": (egg_box, {"along_x": (0, 30), "along_y": (0, 30)}),
@@ -210,6 +210,7 @@ def explore(
     def redraw(_: Any = None) -> None:
         values = {knob.description: knob.value for knob in knobs}
         image.value = panels.update(values, point.value, band.value)
+        image.tooltip = panels.bands_ax.get_title()  # the energy as text, for a screen reader too
 
     class Explorer(w.VBox):  # type: ignore[misc]
         def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
