@@ -60,6 +60,7 @@ website:
               - library/functions.ipynb
               - library/crystal.ipynb
               - library/checks.ipynb
+              - library/limits.ipynb
           - section: "Training"
             contents:
               - library/forward.ipynb
