@@ -78,7 +78,7 @@ def check_request(
         raise ValueError(f"Rounding allows no tol under {least:.1e} for this crystal; got {tol:g}.")
     return whole(n_bands, "n_bands", 1, MAX_BANDS), tol
 
-# %% ../../nbs/library/bands.ipynb #3ffbad07
+# %% ../../nbs/library/bands.ipynb #626c7759
 class Bands(ABC):
     """The band structure of a crystal, from any solver. All values are in the crystal's units.
 
@@ -99,7 +99,8 @@ class Bands(ABC):
         The solver's name, such as "plane waves".
     history : dict of str to ndarray
         The value at every epoch of each quantity that training recorded. It is empty if there
-        was no training.
+        was no training. The "error" that `solve` records is only what its network had left to
+        learn, which can be far below `error`.
     stopped : str or None
         Why training ended early, or None if it did not.
 
