@@ -91,6 +91,7 @@ website:
               - library/gaps.ipynb
               - library/dos.ipynb
               - library/berry.ipynb
+              - library/design.ipynb
               - library/exchange.ipynb
           - section: "Plots and pages"
             contents:

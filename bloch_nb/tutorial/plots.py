@@ -54,7 +54,7 @@ def plot_band_structure(energy: EnergyNetwork, ax: Axes | None = None) -> Axes:
     label_path(ax)
     return ax
 
-# %% ../../nbs/08_plots.ipynb #8901a64c
+# %% ../../nbs/08_plots.ipynb #a75e5fe1
 def plot_wave_function(
     wave: WaveNetwork, k: Tensor, axes: Sequence[Axes] | None = None
 ) -> Sequence[Axes]:
@@ -68,8 +68,8 @@ def plot_wave_function(
     modulus = axes[0].pcolormesh(x, y, u.abs())
     phase = axes[1].pcolormesh(x, y, u.angle(), cmap="twilight", vmin=-torch.pi, vmax=torch.pi)
     for ax, image, name in zip(axes, [modulus, phase], ["|u|", "phase of u"], strict=True):
-        ax.figure.colorbar(image, ax=ax, label=name, format="%.4g")
-        ax.set(xlabel="x", ylabel="y", aspect="equal")
+        ax.figure.colorbar(image, ax=ax, format="%.4g")
+        ax.set(title=name, xlabel="x", ylabel="y", aspect="equal")
     return axes
 
 # %% ../../nbs/08_plots.ipynb #0925d243
