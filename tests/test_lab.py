@@ -5,7 +5,6 @@ run code share one notebook and its kernel. They wait for things to appear, and 
 """
 
 import io
-import json
 import os
 import re
 import secrets
@@ -29,7 +28,7 @@ expect = playwright.expect
 ROOT = Path(__file__).parent.parent
 PATIENCE = 180_000  # milliseconds, for a slow machine that is busy with other things
 WAIT = {"timeout": PATIENCE}
-SHOWN = ".jp-NotebookPanel:not(.lp-mod-hidden)"
+SHOWN = ".jp-NotebookPanel:not(.lm-mod-hidden)"
 
 
 @dataclass
@@ -138,7 +137,7 @@ def test_each_figure_has_its_caption_under_it(chapter):
 def test_a_chapters_last_link_opens_the_next(chapter):
     chapter.locator("p", has_text="Next:").locator("a").click()
     title = title_of(ROOT / "nbs/02_first_pinn.ipynb")
-    expect(chapter.locator("h1").first).to_contain_text(title, **WAIT)
+    expect(chapter.locator("h1", has_text=title)).to_be_in_viewport(**WAIT)
 
 
 # Running
@@ -342,8 +341,8 @@ def test_a_saved_notebook_reopens_with_the_summary(notebook, page, lab):
         "Out of epochs" in response.request.post_data
     )):  # fmt: skip
         notebook.page.keyboard.press("ControlOrMeta+s")
-    (saved,) = json.loads(notebook.path.read_text())["cells"][0]["outputs"]
-    assert saved["data"] == {"text/plain": [summary]}
+    (saved,) = nbformat.read(notebook.path, 4).cells[0].outputs
+    assert saved.data == {"text/plain": summary}
     shutil.copy(notebook.path, lab.folder / "reopened.ipynb")  # a new name gets a new kernel
     shown = visit(page, lab.address("reopened.ipynb"))
     expect(shown.locator(".jp-OutputArea").first).to_have_text(summary, **WAIT)
@@ -393,15 +392,15 @@ def test_a_flat_density_is_drawn_flat(notebook, lattice):
 AWKWARD = """
 def crystal(depth_of_the_quantum_well, WIDTH_MM, offset):
     return bn.Crystal(bn.Lattice.line(1000), bn.potentials.cosine(depth_of_the_quantum_well * 1e4))
-ranges = {"depth_of_the_quantum_well": (1e-9, 3e-9), "WIDTH_MM": (-2e7, 5e6), "offset": (1000, 1000.01)}
+ranges = {"depth_of_the_quantum_well": (1e-9, 3e-9), "WIDTH_MM": (-2e7, 5e6), "offset": (1e5, 100000.01)}
 view = bn.explore(crystal, ranges, n_bands=2)
 view
 """
 
 
 def test_small_energies_keep_their_digits(notebook):
-    picture = explorer(notebook, AWKWARD, 5)[1]
-    title = re.fullmatch(r"band 0: E = \((\S+) ± (\S+)\)(e-\d+)", picture.get_attribute("title"))
+    text = explorer(notebook, AWKWARD, 5)[0].locator(".widget-label", has_text="E =").inner_text()
+    title = re.fullmatch(r"band 0: E = \((\S+) ± (\S+)\)(e-\d+)", text)
     energy, error = (float(number + title[3]) for number in title.groups()[:2])
     exact = "bn.plane_waves(crystal(2e-9, 0, 0), 1, 1e-13).energies(0)[0, 0]"
     assert abs(energy - float(notebook.printed(f"print({exact})"))) < error < abs(energy) / 100
@@ -410,10 +409,10 @@ def test_small_energies_keep_their_digits(notebook):
 def test_slider_names_and_values_are_readable(notebook):
     output = explorer(notebook, AWKWARD, 5)[0]
     values = output.locator(".widget-readout")
-    assert values.all_inner_texts()[:3] == ["2.00e-9", "-7.50e+6", "1000.0050"]
-    for index, end in enumerate(["3.00e-9", "5.00e+6", "1000.0100"]):
+    assert values.all_inner_texts()[:3] == ["2.00e-9", "−7.50e+6", "100000.0050"]
+    for index, end in enumerate(["3.00e-9", "5.00e+6", "100000.0100"]):
         slide_to_the_end(output, index)
-        expect(values.nth(index)).not_to_have_text(re.compile("2.00e-9|-7.50e|1000.0050"), **WAIT)
+        expect(values.nth(index)).not_to_have_text(re.compile("2.00e-9|7.50e|100000.0050"), **WAIT)
         output.locator(".noUi-handle").nth(index).press("End")
         expect(values.nth(index)).to_have_text(end, **WAIT)
     for text in [*output.locator(".widget-label").all(), *values.all()]:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import ipywidgets
 
 # %% auto #0
-__all__ = ['STEPS', 'FAMILIES', 'with_error', 'Panels', 'explore']
+__all__ = ['STEPS', 'WIDE_READOUT', 'FAMILIES', 'with_error', 'Panels', 'explore']
 
 # %% ../../nbs/library/explorer.ipynb #bd805186
 def with_error(value: float, error: float) -> str:
@@ -131,8 +131,10 @@ class Panels:
         self.figure.savefig(png := io.BytesIO(), format="png", pil_kwargs={"compress_level": 1})
         return png.getvalue()
 
-# %% ../../nbs/library/explorer.ipynb #34783736
+# %% ../../nbs/library/explorer.ipynb #699b08bb
 STEPS = 100  # of a parameter's slider
+# ipywidgets cuts a slider's number off at about nine characters, and has no setting for that.
+WIDE_READOUT = "<style>.bloch-explorer .widget-readout {flex: none; max-width: none}</style>"
 
 
 def _sliders(family: Family, n_points: int) -> dict[str, Any]:
@@ -143,9 +145,9 @@ def _sliders(family: Family, n_points: int) -> dict[str, Any]:
     for name, (low, high) in family.ranges.items():
         step = (high - low) / STEPS
         first, last = (math.floor(math.log10(x) + 1e-9) for x in (max(-low, high), step))
-        digits = first - last + 1
+        digits = f".{first - last + 1}g" if first >= -3 else f".{first - last}e"
         sliders[name] = w.FloatSlider(
-            (low + high) / 2, min=low, max=high, step=step, readout_format=f".{digits}g"
+            (low + high) / 2, min=low, max=high, step=step, readout_format=digits
         )
     sliders["k on path"] = w.IntSlider(0, max=n_points - 1)
     sliders["band shown"] = w.IntSlider(0, max=family.n_bands - 1)
@@ -156,7 +158,7 @@ def _sliders(family: Family, n_points: int) -> dict[str, Any]:
         slider.layout.width = f"{label + 21:.1f}em"
     return sliders
 
-# %% ../../nbs/library/explorer.ipynb #57ccbe34
+# %% ../../nbs/library/explorer.ipynb #95c34e59
 FAMILIES: dict[str, tuple[Callable[..., Crystal], dict[str, tuple[float, float]]]] = {
     "honeycomb": (honeycomb, {"depth": (100, 200), "difference": (0, 40)}),
     "cosine": (egg_box, {"along_x": (0, 30), "along_y": (0, 30)}),
@@ -206,11 +208,12 @@ def explore(
     panels, image = Panels(family, path), w.Image(format="png", layout={"max_width": "100%"})
     sliders = _sliders(family, len(panels.path.k))
     *knobs, point, band = sliders.values()
+    energy = w.Label(layout={"align_self": "center"})
 
     def redraw(_: Any = None) -> None:
         values = {knob.description: knob.value for knob in knobs}
         image.value = panels.update(values, point.value, band.value)
-        image.tooltip = panels.bands_ax.get_title()  # the energy as text, for a screen reader too
+        energy.value = panels.bands_ax.get_title()  # as text too, to copy or to have read aloud
 
     class Explorer(w.VBox):  # type: ignore[misc]
         def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
@@ -221,8 +224,9 @@ def explore(
     for slider in sliders.values():
         slider.observe(redraw, "value")
     redraw()
-    controls = w.HBox([w.VBox(knobs), w.VBox([point, band])], layout={"flex_flow": "row wrap"})
-    box = Explorer([controls, image])
+    columns = [w.VBox(knobs), w.VBox([point, band, energy])]
+    controls = w.HBox(columns, layout={"flex_flow": "row wrap"})
+    box = Explorer([controls, image, w.HTML(WIDE_READOUT)]).add_class("bloch-explorer")
     box.family, box.sliders, box.image = family, sliders, image
     return box
 
