@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['MAX_NUMBERS', 'MAX_SCALE', 'MAX_ASPECT', 'MAX_CUBES', 'MAX_LATTICE_POINTS', 'MAX_PATH_POINTS', 'MAX_STRENGTH',
            'MAX_REACH', 'MAX_SITES', 'MAX_TABLE', 'MAX_WIDTH', 'MAX_DEPTH', 'MAX_SAMPLES', 'MAX_FILE_BYTES',
-           'in_figures', 'check_limit']
+           'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_BINS', 'MAX_DRAWN_CELLS', 'MAX_RINGS', 'in_figures', 'check_limit']
 
 # %% ../../nbs/library/limits.ipynb #2d972691
 def in_figures(number: object) -> str:
@@ -66,3 +66,19 @@ MAX_SAMPLES = 10**7
 
 # The bytes of one array in a saved file. A file's header can claim any size, so it is checked first.
 MAX_FILE_BYTES = 2**32
+
+# %% ../../nbs/library/limits.ipynb #9f75bee4
+# The k on a mesh over the zone: 2000² or 160³. Their energies take a gigabyte.
+MAX_MESH_POINTS = 2**22
+
+# The steps round a Berry phase's loop, each of them a solve. That is over a thousand zones long.
+MAX_LOOP_STEPS = 200_000
+
+# The bins in a plot of the density of states. A page has a few thousand dots across.
+MAX_BINS = 100_000
+
+# The cells in a picture of a field: 50 × 50, at which each has about a dozen pixels a side.
+MAX_DRAWN_CELLS = 2500
+
+# The rings in a map of the zone. That many hold 750,000 k, more than a picture has pixels.
+MAX_RINGS = 500
