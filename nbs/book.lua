@@ -113,6 +113,14 @@ local function for_the_site(link)
   end
 end
 
+-- Markdown's rows of dashes say nothing about widths, so leave those to the browser.
+local function natural_widths(tabular)
+  tabular.colspecs = tabular.colspecs:map(function(column)
+    return { column[1] }
+  end)
+  return tabular
+end
+
 local function download_link(name)
   -- Without data-noresolveinput, Quarto would point the link at the notebook's page.
   return html(
@@ -167,6 +175,7 @@ function Pandoc(doc)
   doc = doc:walk({
     Div = unwrap,
     Link = for_the_site,
+    Table = natural_widths,
     CodeBlock = function(code)
       has_code = has_code or code.classes:includes("cell-code")
     end,

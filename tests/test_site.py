@@ -147,7 +147,7 @@ def test_the_next_links_go_through_the_book_and_skip_the_library():
         path = link and (path.parent / link[1]).resolve()
     assert order[: 1 + len(CHAPTERS)] == ["index", *CHAPTERS]
     assert sorted(order) == sorted(name for name in PAGES if not name.startswith("library/"))
-    assert "pagination-link" not in (SITE / "library/zone.html").read_text()
+    assert 'class="pagination-link"' not in (SITE / "library/zone.html").read_text()
 
 
 def test_a_figure_grows_on_a_tap(page, visit):

@@ -196,6 +196,7 @@ def test_the_site_shows_all_the_code_that_a_reader_needs(path):
     allowed = {"default_exp", "exports", "hide"}
     for cell in cells_of(path, "code"):
         assert directives(cell) <= allowed | ({"echo:"} if path == PAGE_WITH_HIDDEN_CODE else set())
+        assert path != PAGE_WITH_HIDDEN_CODE or not is_visible(cell), cell["source"]
         if "hide" in directives(cell):
             assert re.match(r"# .*\btest", code_of(cell), re.I), "Say that the cell is for tests."
         elif path.stem != "book":  # which defines it
