@@ -181,7 +181,7 @@ import numpy as np
 import bloch_nb as bn
 warnings.simplefilter("ignore", bn.ConvergenceWarning)
 chain = bn.dimer_chain()
-slowly = [lambda run: time.sleep(1.1)]  # so that the monitor shows on any machine
+slowly = [lambda run: time.sleep(1.1 * (run.epoch == 1))]  # so that the monitor shows on any machine
 print("ready")
 """
 
@@ -337,10 +337,13 @@ def test_a_saved_notebook_reopens_with_the_summary(notebook, page, lab):
     expect(output).to_contain_text("Out of epochs after 2 epochs", **WAIT)
     notebook.wait()
     summary = output.inner_text().strip()
-    with notebook.page.expect_response(lambda response: response.request.method == "PUT" and (
-        "Out of epochs" in response.request.post_data
-    )):  # fmt: skip
-        notebook.page.keyboard.press("ControlOrMeta+s")
+    notebook.page.keyboard.press("ControlOrMeta+s")
+    deadline = time.monotonic() + PATIENCE / 1000
+    while not re.search(
+        rf'{re.escape(summary)}.*"nbformat_minor.*}}', notebook.path.read_text(), re.S
+    ):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
     (saved,) = nbformat.read(notebook.path, 4).cells[0].outputs
     assert saved.data == {"text/plain": summary}
     shutil.copy(notebook.path, lab.folder / "reopened.ipynb")  # a new name gets a new kernel
