@@ -61,7 +61,7 @@ class Terminal:
         if seen:
             print(summary, file=sys.stderr)
 
-# %% ../../nbs/library/monitor.ipynb #bb5fc966
+# %% ../../nbs/library/monitor.ipynb #0e62aa38
 SHARE = 0.03  # of a run's time may go to the plot, which leaves room for the text within 5%
 SUMMARIES = 3  # a cell keeps this many in full
 
@@ -92,7 +92,10 @@ class LossPicture:
         start, png = time.monotonic(), io.BytesIO()
         figure = Figure(figsize=(5.4, 2.6), dpi=100)
         figure.set_layout_engine("none")  # a fixed layout is quicker
-        draw_losses(history, figure.add_axes((0.13, 0.18, 0.85, 0.79))).minorticks_off()
+        ax = draw_losses(history, figure.add_axes((0.17, 0.18, 0.81, 0.79)))
+        low, high = ax.get_ylim()
+        if high > 10 * low:  # minor ticks are slow, and needed only within one decade
+            ax.minorticks_off()
         figure.savefig(png, format="png", dpi=100)
         address = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
         self.html = f'<img src="{address}" alt="The losses so far" width="540" height="260">'

@@ -158,7 +158,7 @@ def _sliders(family: Family, n_points: int) -> dict[str, Any]:
         slider.layout.width = f"{label + 21:.1f}em"
     return sliders
 
-# %% ../../nbs/library/explorer.ipynb #95c34e59
+# %% ../../nbs/library/explorer.ipynb #d0917c40
 FAMILIES: dict[str, tuple[Callable[..., Crystal], dict[str, tuple[float, float]]]] = {
     "honeycomb": (honeycomb, {"depth": (100, 200), "difference": (0, 40)}),
     "cosine": (egg_box, {"along_x": (0, 30), "along_y": (0, 30)}),
@@ -205,7 +205,8 @@ def explore(
     import ipywidgets as w
 
     family = _trained(family, ranges, n_bands)
-    panels, image = Panels(family, path), w.Image(format="png", layout={"max_width": "100%"})
+    panels = Panels(family, path)
+    image = w.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
     sliders = _sliders(family, len(panels.path.k))
     *knobs, point, band = sliders.values()
     energy = w.Label(layout={"align_self": "center"})
