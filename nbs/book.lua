@@ -121,6 +121,21 @@ local function natural_widths(tabular)
   return tabular
 end
 
+-- The module that each exported cell goes to, by the cell's id. nbdev's copy has lost the directives.
+local function exported_cells()
+  local name = pandoc.path.make_relative(quarto.doc.input_file, quarto.project.directory)
+  local file = io.open(pandoc.path.join({ quarto.project.directory, "../nbs", name }))
+  local found, module = {}, nil
+  for _, cell in ipairs(file and pandoc.json.decode(file:read("a")).cells or {}) do
+    local first_line = cell.cell_type == "code" and cell.source[1] or ""
+    module = first_line:match("^#| default_exp (%S+)") or module
+    if first_line:match("^#| exports") then
+      found[cell.id] = "bloch_nb." .. module
+    end
+  end
+  return found
+end
+
 local function download_link(name)
   -- Without data-noresolveinput, Quarto would point the link at the notebook's page.
   return html(
@@ -180,6 +195,10 @@ function Pandoc(doc)
       has_code = has_code or code.classes:includes("cell-code")
     end,
   })
+  local exported = exported_cells()
+  for _, block in ipairs(doc.blocks:filter(is_cell)) do
+    block.attributes["data-module"] = exported[block.identifier:gsub("^cell%-", "")]
+  end
   doc.blocks = with_answers_folded(with_captions(doc.blocks))
   if has_code then
     doc.blocks:insert(1, download_link(name))
