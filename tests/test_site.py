@@ -111,7 +111,7 @@ def test_a_page_works_offline_and_fits_a_phone(page, visit, name):
         ".cell", has=page.locator(".cell-code", has_text=re.compile("^# Answer"))
     )
     assert answers.count() == page.locator("details .cell:has(.cell-output)").count()
-    assert page.locator(".cell img").count() == page.locator("figure:has(> figcaption) img").count()
+    assert page.locator("main img").count() == page.locator("figure:has(> figcaption) img").count()
     assert page.locator(".download a").count() == (name in WITH_CODE)
     cells = downloads.read(NBS / f"{name}.ipynb")["cells"]
     exported = sum("exports" in downloads.directives(cell) for cell in cells)
