@@ -18,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 NBS = ROOT / "nbs"
 DIRECTIVE = re.compile(r"^#\| *(.*?) *(?:\n|\Z)", re.M)
+LINE_LENGTH = 100  # as in pyproject.toml
 HIDING = {"hide", "export", "exporti", "default_exp", "echo:"}
 
 NOTE = """\
@@ -29,11 +30,11 @@ USAGE = '''\
 """The bands of free electrons in two dimensions, from a complex physics-informed neural network.
 
 This is the code of Part I of "Neural networks for electrons in crystals", which follows an example
-by MathWorks. It needs only torch, NumPy and matplotlib, and writes its figures into figures/.
+by MathWorks. It needs only torch and matplotlib, and writes its figures into figures/.
 
-    python free_electrons.py              a small setting, which takes minutes
-    python free_electrons.py --published  the example's own setting, which takes much longer
-    python free_electrons.py --epochs 50  stop after 50 epochs
+    python free_electrons.py              a small setting, which takes about a minute
+    python free_electrons.py --published  the example's own setting, about half an hour on two cores
+    python free_electrons.py --epochs 50  a shorter run, whose learning rate falls sooner
 """'''
 
 
@@ -114,6 +115,23 @@ def without_examples(code: str) -> str:
     return re.sub(r'\n\n +Examples\n +-+\n.*?(\n +""")', r"\1", code, flags=re.S)
 
 
+def without_annotations(code: str) -> str:
+    "A script reads better with each function's arguments on one line."
+    lines = code.splitlines()
+    functions = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.FunctionDef)]
+    for function in sorted(functions, key=lambda node: -node.lineno):
+        for argument in function.args.args:
+            argument.annotation = None
+        indent, arguments = " " * function.col_offset, ast.unparse(function.args)
+        header = f"{indent}def {function.name}({arguments}):"
+        if len(indent) + 4 + len(arguments) > LINE_LENGTH:
+            arguments = arguments.replace(", ", f",\n{indent}    ") + ","
+        if len(header) > LINE_LENGTH:
+            header = f"{indent}def {function.name}(\n{indent}    {arguments}\n{indent}):"
+        lines[function.lineno - 1 : function.body[0].lineno - 1] = [header]
+    return "\n".join(lines)
+
+
 def merged_imports(code: str) -> str:
     "The imports that `code` uses, but for bloch_nb's: once each, and in ruff's order."
     tree = ast.parse(code)
@@ -147,9 +165,10 @@ def merged_imports(code: str) -> str:
 def free_electrons() -> str:
     "The exported cells of Part I, as one program."
     everything, parts = [], []
-    for path in sorted(NBS.glob("0[1-8]_*.ipynb")):
+    for path in sorted(NBS.glob("0[2-8]_*.ipynb")):  # chapter 1's solver is only for checking
         cells = read(path)["cells"]
-        exported = [without_examples(code_of(c)) for c in cells if "exports" in directives(c)]
+        exported = [code_of(c) for c in cells if "exports" in directives(c)]
+        exported = [without_annotations(without_examples(code)) for code in exported]
         everything += exported
         if body := list(filter(None, map(without_imports, exported))):
             title = cells[0]["source"].splitlines()[0].removeprefix("# ")

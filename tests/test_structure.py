@@ -186,7 +186,8 @@ def test_a_notebook_is_fit_to_read(path):
     for cell in code:
         if path in CHAPTERS:
             assert len(code_of(cell).splitlines()) <= 60, cell["source"]
-        assert len(without_docstrings(code_of(cell))) <= 120, cell["source"]
+        one_class = len(ast.parse(code_of(cell)).body) == 1  # which no notebook can split
+        assert len(without_docstrings(code_of(cell))) <= (160 if one_class else 120), cell["source"]
         for out in cell["outputs"]:
             assert out["output_type"] != "error" and out.get("name") != "stderr"
 

@@ -32,6 +32,13 @@ def test_the_reference_gives_mathieus_values(convert):
     )
 
 
+def test_the_reference_scales_with_the_period():
+    V = 10 * np.cos(2 * np.pi * np.arange(32) / 32)
+    (E, u), (scaled, same) = exact_states(V, 1.2), exact_states(V / 9, 0.4, period=3)
+    assert_allclose(9 * scaled, E)
+    assert_allclose(abs(same[0]), abs(u[0]))
+
+
 def test_the_references_states_solve_the_loss_equation_with_no_symmetry():
     x = np.arange(64) / 64
     V, G = (

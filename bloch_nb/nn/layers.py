@@ -25,7 +25,7 @@ class ComplexLinear(nn.Module):
         W, b = torch.view_as_complex(self.weight), torch.view_as_complex(self.bias)
         return nn.functional.linear(z, W, b)  # z @ W.T + b
 
-# %% ../../nbs/04_layers.ipynb #5b6e72e3
+# %% ../../nbs/04_layers.ipynb #b408c519
 Activation = Callable[[Tensor], Tensor]
 
 
@@ -40,14 +40,15 @@ class Split:
 
     Examples
     --------
-    >>> bn.Split(torch.relu)(torch.tensor([2 - 3j]))
+    >>> from bloch_nb import Split
+    >>> Split(torch.relu)(torch.tensor([2 - 3j]))
     tensor([2.+0.j])
     """
 
     function: Activation
 
     def __call__(self, z: Tensor) -> Tensor:
-        pairs = torch.view_as_real(z.resolve_conj())  # torch may hold a conjugate only as a flag
+        pairs = torch.view_as_real(z.resolve_conj())
         return torch.view_as_complex(self.function(pairs).contiguous())
 
 # %% ../../nbs/04_layers.ipynb #f85af9b7

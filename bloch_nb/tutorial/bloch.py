@@ -3,21 +3,24 @@
 # %% auto #0
 __all__ = ['exact_states']
 
-# %% ../../nbs/01_bloch.ipynb #cee00baf
+# %% ../../nbs/01_bloch.ipynb #39ac7200
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-# %% ../../nbs/01_bloch.ipynb #a23c0708
-def exact_states(V: ArrayLike, k: float) -> tuple[NDArray[np.float64], NDArray[np.complex128]]:
-    """The energies, lowest first, and the states u (one in each row) of a chain of period 1.
+# %% ../../nbs/01_bloch.ipynb #b9afd8af
+def exact_states(V: ArrayLike, k: float, period: float = 1.0) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The energies of a chain at `k`, lowest first, and its states u, one in each row.
 
-    `V` holds the potential at N evenly spaced points x = 0, 1/N, ..., and u comes on the same.
+    `V` holds the potential at evenly spaced points of one cell, from x = 0 and without the far
+    edge. The states come on the same points, and the mean of each |u|² is 1.
     """
     samples = np.asarray(V).astype(float).ravel()
     points = len(samples)
     V_G = np.fft.fft(samples) / points
     m = np.arange(-(points // 4), points // 4 + 1)  # so that the samples hold every G - G'
-    G = 2 * np.pi * m
+    G = 2 * np.pi * m / period
     E, c = np.linalg.eigh(np.diag((k + G) ** 2 / 2) + V_G[m[:, None] - m])
-    x = np.arange(points) / points
+    x = period * np.arange(points) / points
     return E, c.T @ np.exp(1j * G[:, None] * x)

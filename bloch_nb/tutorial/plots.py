@@ -72,12 +72,12 @@ def plot_wave_function(
         ax.set(title=name, xlabel="x", ylabel="y", aspect="equal")
     return axes
 
-# %% ../../nbs/08_plots.ipynb #0925d243
+# %% ../../nbs/08_plots.ipynb #2e979402
 def main(words: Sequence[str] | None = None) -> None:
     "Train on free electrons, print the error, and write the figures to figures/."
     parser = argparse.ArgumentParser(description=main.__doc__)
     parser.add_argument("--published", action="store_true", help="the example's exact setting")
-    parser.add_argument("--epochs", type=int, help="train for this many epochs")
+    parser.add_argument("--epochs", type=int, help="fit the run into this many epochs")
     options = parser.parse_args(words)
     setting = PUBLISHED if options.published else SMALL
     if options.epochs is not None:
