@@ -68,6 +68,7 @@ website:
               - library/training.ipynb
               - library/monitor.ipynb
               - library/stopping.ipynb
+              - library/files.ipynb
               - library/archive.ipynb
               - library/batch.ipynb
               - library/recipe.ipynb
