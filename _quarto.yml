@@ -54,10 +54,14 @@ website:
             contents:
               - library/lattice.ipynb
               - library/zone.ipynb
+              - library/paths.ipynb
               - library/sampling.ipynb
               - library/series.ipynb
               - library/shapes.ipynb
+              - library/arrays.ipynb
               - library/functions.ipynb
+              - library/calling.ipynb
+              - library/rules.ipynb
               - library/crystal.ipynb
               - library/checks.ipynb
               - library/limits.ipynb

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from ase.build import bulk, graphene, mx2
+from ase.build import bulk, graphene, molecule, mx2
 from cases import HEXAGONAL, SQUARE
 from hypothesis import given
 from hypothesis import strategies as st
@@ -146,3 +146,117 @@ def test_angstroms_are_never_read_as_bohr(make):
     with pytest.raises(ValueError, match="eV/angstrom"):
         bn.Crystal(make(bulk("Si")))
     assert bn.Crystal(make(bulk("Si")), units="eV/Å").dim == 3
+
+
+@pytest.mark.parametrize("make", [L.from_ase, L])
+@pytest.mark.parametrize("vacuum", [None, 5])
+def test_a_molecule_is_no_lattice(make, vacuum):
+    with pytest.raises(ValueError, match="periodic direction"):
+        make(molecule("H2O", vacuum=vacuum))
+
+
+def corners(lattice, typed):
+    "The labels of a path's corners, and their reduced coordinates."
+    path = bn.k_path(lattice, typed)
+    return " ".join(path.labels), lattice.k_reduced(path.k[path.corners])
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["K G -K", "K G −K", "K-G--K", "K, G, -K", "K -> G -> -K", "K - G - -K", ["K", "G", "-K"],
+     "K G K'", "KΓK′", "K–Γ–K’", r"$K \to \Gamma \to K^\prime$", ["K", "Gamma", "k'"]],
+)  # fmt: skip
+def test_a_path_through_the_centre_ends_at_the_opposite_corner(typed):
+    labels, (start, middle, end) = corners(HEXAGONAL, typed)
+    assert labels in ("K Γ -K", "K Γ K′")
+    assert_allclose([middle, end], [[0, 0], -start], atol=1e-12)
+    assert_allclose(np.linalg.norm(HEXAGONAL.k_cartesian(end)), 4 * np.pi / 3)
+
+
+def test_k_prime_beside_m_is_the_next_corner():
+    _, (_, K, M, other, _) = corners(HEXAGONAL, "G K M K' G")
+    assert_allclose((K + other) / 2, M, atol=1e-12)
+
+
+Q = (0.1, 0.2, 0)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [["GXM", ("Q", Q)], ["G-X", "M", ["Q", np.array(Q)]], ("G", "XM", ("Q", *Q)), ["GXM", (Q, "Q")],
+     [("G", "X"), ("X", "M"), ("M", ("Q", Q))], {"Γ": (0, 0, 0), "X": (0, 0.5, 0), "M": (0.5, 0.5, 0), "Q": Q}],
+)  # fmt: skip
+def test_a_mixed_list_keeps_every_corner(typed):
+    labels, reduced = corners(L.cubic(), typed)
+    assert labels == "Γ X M Q"
+    assert_allclose(reduced, [(0, 0, 0), (0, 0.5, 0), (0.5, 0.5, 0), Q], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [[("Γ", (0, 0)), ("X", (0.5, 0)), "|", ("M", (0.5, 0.5)), ("Γ", (0, 0))], "G,X|M,G", "GX;MG",
+     ["G", "X|M", (0, 0, 0)], [["G", "X"], ["M", "G"]], [[(0, 0), (0.5, 0)], [(0.5, 0.5), (0, 0)]]],
+)  # fmt: skip
+def test_jumps_as_people_type_them(typed):
+    path, clean = bn.k_path(SQUARE, typed), bn.k_path(SQUARE, "GX|MG")
+    assert_allclose(path.k, clean.k, atol=1e-12)
+    assert_allclose(path.distance, clean.distance)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["G X/2 M", "G 0.5 X", "G 2X", "G X-", "GX-M", "G--X", "G X*", "G (X) M", "G M'", "G X''", "G|X|M",
+     "GX,M", "GX|", {"G", "X"}, 3, b"GX", ["G", None], ["G", ("Q", [(0.1, 0), (0.2, 0)])],
+     ["G", (0.1, 0.2, 0.3)], ["G", ("X", "M")], bn.k_path(L.cubic())],
+)  # fmt: skip
+def test_nothing_in_a_path_is_dropped(typed):
+    with pytest.raises(ValueError, match="path|special point"):
+        bn.k_path(SQUARE, typed)
+
+
+@pytest.mark.parametrize("units", ["eV/angstrom", "atomic"])
+@pytest.mark.parametrize(("atoms", "names"), [(bulk("Si"), "LGX,UK"), (mx2(vacuum=5), "GMKG")])
+def test_an_ase_band_path(atoms, names, units):
+    theirs, lattice = atoms.cell.bandpath(names, pbc=atoms.pbc), L.from_ase(atoms, units)
+    labels, reduced = corners(lattice, theirs)
+    names = names.replace(",", "")
+    assert labels == " ".join(names).replace("G", "Γ")
+    assert_allclose(reduced, [theirs.special_points[n][: lattice.dim] for n in names], atol=1e-12)
+    with pytest.raises(ValueError, match="another cell"):
+        bn.k_path(L(np.eye(lattice.dim)), theirs)
+
+
+def test_an_ase_band_path_from_another_cell_of_the_same_lattice():
+    theirs = bulk("Si").cell.bandpath("GXWL")
+    path = bn.k_path(L([[1, 0, 0], [1, 1, 0], [0, 2, 1]] @ L.fcc(5.43).vectors), theirs)
+    expected = [theirs.special_points[name] @ theirs.cell.reciprocal() for name in "GXWL"]
+    assert_allclose(path.k[path.corners], 2 * np.pi * np.array(expected), atol=1e-12)
+
+
+NEARLY_HEXAGONAL = L([[3.209, -0.003, 0.005], [-1.606, 2.776, -0.001], [-0.003, 0, 5.212]])
+
+
+@pytest.mark.parametrize("tolerance", [5e-4, 1e-2])
+def test_no_special_point_of_a_nearly_symmetric_cell_is_outside_the_zone(tolerance):
+    rng = np.random.default_rng(0)
+    noisy = [L(LATTICES[name].vectors + 5e-4 * rng.normal(size=(3, 3))) for name in ("fcc", "bcc")]
+    for lattice in (NEARLY_HEXAGONAL, *noisy):
+        k = np.array(list(bn.special_points(lattice, tolerance).values()))
+        G = (np.indices((7, 7, 7)).reshape(3, -1).T - 3) @ lattice.reciprocal.vectors
+        nearest = np.linalg.norm(k[:, None] - G, axis=-1).min(1)
+        assert_allclose(np.linalg.norm(k, axis=1), nearest, atol=1e-9)
+
+
+def test_a_wider_tolerance_finds_the_symmetry():
+    assert set(bn.special_points(NEARLY_HEXAGONAL, tolerance=0.01)) == set("ΓMKALH")
+    assert bn.k_path(NEARLY_HEXAGONAL, "GMKA", tolerance=0.01).labels == tuple("ΓMKA")
+    with pytest.raises(ValueError, match="tolerance"):
+        bn.k_path(SQUARE, tolerance=5)
+
+
+def test_a_very_long_cell_keeps_its_special_points():
+    assert_allclose(
+        corners(L.rectangular(1, 5000), "GXSY")[1],
+        [[0, 0], [0.5, 0], [0.5, 0.5], [0, 0.5]],
+        atol=1e-9,
+    )

@@ -22,11 +22,12 @@ def check_limit(value: float, limit: str, what: str, remedy: str) -> None:
             f"got {in_figures(value)}. {remedy}"
         )
 
-# %% ../../nbs/library/limits.ipynb #d40ca538
+# %% ../../nbs/library/limits.ipynb #1b82902b
 # The numbers in one argument, such as an array of k. That many take a gigabyte.
 MAX_NUMBERS = 2**27
 
-# A length or a mass, and its inverse. An atom in metres fits, and no power that we take overflows.
+# A length, a mass or a function's value, and the inverse of the first two. An atom in metres fits,
+# and no power that we take overflows.
 MAX_SCALE = 1e30
 
 # A cell's longest side over its shortest, once it is reduced. A ribbon needs about as many waves.

@@ -17,7 +17,7 @@ from ..solvers.grid import Grid
 # %% auto #0
 __all__ = ['differentiable_energies']
 
-# %% ../../nbs/library/design.ipynb #4343d7a6
+# %% ../../nbs/library/design.ipynb #9e595438
 def differentiable_energies(bands: Bands, k: Any) -> Tensor:
     """`bands.energies(k)` as a tensor, with first derivatives in the potential's parameters.
 
@@ -51,6 +51,7 @@ def differentiable_energies(bands: Bands, k: Any) -> Tensor:
     q = bands.fold(as_points(k, crystal.dim, "k"))[0]
     # A parameter may switch on waves that V does not have now, so we take all that |u|² has.
     grid = Grid(crystal, 2 * bands.radius, exact=False)
+    crystal.potential.check_gradients()
     V = crystal.potential.coefficients(crystal.lattice, grid.G / crystal.length)
     if not V.requires_grad:
         raise ValueError(

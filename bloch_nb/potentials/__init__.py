@@ -4,6 +4,7 @@ Heights are energies and widths are lengths, in the units of the crystal that ta
 are in reduced coordinates.
 """
 
+from bloch_nb.crystal.arrays import pixels, sampled
 from bloch_nb.crystal.functions import over_sites, wrapped
 from bloch_nb.crystal.series import Potential
 from bloch_nb.crystal.shapes import (
@@ -13,10 +14,9 @@ from bloch_nb.crystal.shapes import (
     gaussian_wells,
     kronig_penney,
     muffin_tin,
-    sampled,
 )
 
 __all__ = [
     "free", "cosine", "gaussian_wells", "muffin_tin", "kronig_penney", "fourier", "sampled",
-    "over_sites", "wrapped", "Potential",
+    "pixels", "over_sites", "wrapped", "Potential",
 ]  # fmt: skip
