@@ -2,6 +2,7 @@
 
 const SMALLEST = 0.8; // an equation shrinks to this share of its size, and is then broken into lines
 const ENLARGEMENT = 1.6; // the most that a figure is stretched beyond its own pixels
+const SHORT_FORMULA = 80; // characters, as typeset: a longer one must be free to break on a phone
 
 function typeset(span) {
   const displayMode = span.classList.contains("display");
@@ -46,6 +47,22 @@ function enlarge(image) {
   dialog.showModal();
 }
 
+// Keep a full stop or a comma on the line of the short formula that it follows.
+function bindPunctuation(span) {
+  const after = span.nextSibling;
+  if (after?.nodeType !== Node.TEXT_NODE || !/^[.,;:?)]/.test(after.data)) return;
+  if (span.textContent.length > SHORT_FORMULA) return;
+  after.splitText(1);
+  const both = Object.assign(document.createElement("span"), { className: "unbroken" });
+  span.replaceWith(both);
+  both.append(span, after);
+}
+
+// Output that is lined up with spaces is a table: it scrolls, where a message wraps.
+function keepColumns(output) {
+  output.classList.toggle("columns", /\S {2,}\S|^ {2,}\S/m.test(output.textContent));
+}
+
 function number(link) {
   const digits = link.pathname.match(/\/(\d\d)_\w+(\.html)?$/);
   if (digits) link.dataset.number = `${Number(digits[1])}.`;
@@ -54,6 +71,8 @@ function number(link) {
 document.addEventListener("DOMContentLoaded", () => {
   document.querySelectorAll("#quarto-sidebar a.sidebar-link[href]").forEach(number);
   if (window.katex) document.querySelectorAll("span.math").forEach(typeset);
+  document.querySelectorAll("main :is(p, li) > span.math.inline").forEach(bindPunctuation);
+  document.querySelectorAll(".cell-output pre").forEach(keepColumns);
   document.querySelectorAll("main span.math.display").forEach(keepFitted);
   for (const image of document.querySelectorAll("main img")) {
     image.tabIndex = 0;

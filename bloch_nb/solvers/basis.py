@@ -33,7 +33,7 @@ def network_inputs(grid: Grid, hints: Tensor) -> Tensor:
     angles = torch.from_numpy(grid.r @ grid.crystal.cell.reciprocal.vectors.T).to(hints)
     return torch.cat([circle(angles) / 2, hints.T], 1).float()
 
-# %% ../../nbs/14_basis.ipynb #86db6c57
+# %% ../../nbs/14_basis.ipynb #c3a4e5fa
 REPEATS = 3  # outputs that share one carrier
 
 
@@ -50,11 +50,9 @@ def carrier_waves(grid: Grid, width: int) -> Tensor:
 class BasisNetwork(nn.Module):
     "Inputs (n_points, n_in) at positions `r` → real periodic functions (2 × width, n_points)."
 
-    carriers: Tensor
-
     def __init__(self, n_in: int, carriers: Tensor, scale: float = 0.2) -> None:
         super().__init__()
-        self.register_buffer("carriers", carriers.float())
+        self.carriers = nn.Buffer(carriers.float())
         width = len(carriers)
         self.body = ComplexNetwork(n_in, width, features=width, scale=scale, width=width, depth=2)
 
