@@ -77,6 +77,7 @@ website:
               - library/batch.ipynb
               - library/recipe.ipynb
               - library/pinn_task.ipynb
+              - library/fingerprint.ipynb
               - library/pinn.ipynb
           - section: "Solvers"
             contents:

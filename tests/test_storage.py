@@ -1,17 +1,23 @@
+import errno
+import io
 import json
 import subprocess
 import sys
 import time
+import zipfile
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from cases import KINDS, SQUARE, briefly, each_kind, random_k, solved
+from cases import KINDS, SQUARE, briefly, each_kind, random_k, small_published, solved
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bloch_nb as bn
-from bloch_nb.nn.archive import FORMAT_VERSION, read_archive
+from bloch_nb.cli import main
+from bloch_nb.nn.archive import FORMAT_VERSION, read_archive, write_archive
 
 DATA = Path(__file__).parent / "data"
 
@@ -133,3 +139,210 @@ def test_a_killed_run_resumes_exactly(tmp_path):
     )
     assert epochs > 5
     assert_array_equal(resumed.energies([1, 2]), straight.energies([1, 2]))
+
+
+def fill_the_disk(monkeypatch, after):
+    "Let `after` archives be written, and fail half way through every later one."
+    savez, count = np.savez, iter(range(10**6))
+
+    def write(file, **arrays):
+        if next(count) < after:
+            return savez(file, **arrays)
+        file.write(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", write)
+
+
+@pytest.mark.parametrize("after", [0, 3, 6], ids=["start", "middle", "end"])
+def test_a_failed_checkpoint_warns_once_and_costs_nothing(after, tmp_path, monkeypatch):
+    monkeypatch.setattr("bloch_nb.nn.training.CHECKPOINT_SECONDS", -1)  # after every epoch
+    fill_the_disk(monkeypatch, after)
+    with pytest.warns(RuntimeWarning, match="No space left.*run") as caught:
+        bands = briefly(bn.example("mathieu"), checkpoint=tmp_path / "run")
+    assert [Path(warning.filename).name for warning in caught] == ["cases.py"]
+    assert_array_equal(bands.energies(1), briefly(bn.example("mathieu")).energies(1))
+    epochs = [read_archive(path, "checkpoint")["epoch"] for path in tmp_path.iterdir()]
+    assert epochs == ([after - 1] if after else [])
+
+
+def test_solve_survives_a_locked_checkpoint(tmp_path, monkeypatch):
+    def locked(self, target):
+        raise PermissionError(errno.EACCES, "The file is in use")
+
+    monkeypatch.setattr(Path, "replace", locked)
+    with pytest.warns(RuntimeWarning, match="in use") as caught:
+        assert bn.solve(bn.example("mathieu"), 2, checkpoint=tmp_path / "run").converged
+    assert len(caught) == 1 and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["", "new/", "file/run", "file/deeper/run", "x" * 300], ids=len)
+def test_a_checkpoint_that_can_never_be_a_file_is_refused_first(name, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match="checkpoint must be the path of a file"):
+        briefly(bn.example("mathieu"), checkpoint=f"{tmp_path}/{name}", callbacks=[pytest.fail])
+
+
+@pytest.mark.parametrize("blocked", ["mathieu.npz", "mathieu-bands.png"])
+def test_the_command_prints_its_result_though_a_file_fails(blocked, tmp_path, capsys):
+    (tmp_path / blocked).mkdir()
+    assert main(["solve", "mathieu", "--bands", "2", "--out", str(tmp_path)]) == 2
+    out, err = capsys.readouterr()
+    assert "2 bands" in out and "Against plane waves" in out and blocked in err
+    assert sum(path.is_file() for path in tmp_path.iterdir()) == 2
+
+
+def edited(source, target, change, content="bands"):
+    record = read_archive(source, content)
+    change(record)
+    write_archive(target, content, record)
+    return target
+
+
+class Gain(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain = torch.nn.Parameter(torch.ones(()))
+
+    def forward(self, z):
+        return self.gain * z
+
+
+TANH = bn.Split(torch.tanh)
+OTHERS = [bn.Split(torch.sin), bn.Split(torch.nn.functional.gelu), Gain()]
+
+
+@pytest.mark.parametrize("make", [bn.Recipe, small_published])
+def test_another_activation_is_refused(make, tmp_path):
+    crystal, run, file = bn.example("mathieu"), tmp_path / "run", tmp_path / "bands"
+    (bands := briefly(crystal, make(activation=TANH), 2, checkpoint=run)).save(file)
+    before = run.read_bytes()
+    for other in [*OTHERS, bn.Split(lambda x: torch.tanh(1.001 * x))]:
+        with pytest.raises(ValueError, match="another activation"):
+            bn.load(file, activation=other)
+        with pytest.raises(ValueError, match="another activation"):
+            briefly(crystal, make(activation=other), checkpoint=run)
+    assert run.read_bytes() == before
+    same = bn.Split(lambda x: 2 * torch.sigmoid(2 * x) - 1)
+    assert_allclose(bn.load(file, same).wavefunctions(1, 0.2), bands.wavefunctions(1, 0.2), 1e-4)
+    assert len(briefly(crystal, make(activation=same), 3, checkpoint=run).history["total"]) == 3
+
+
+def test_an_activation_for_a_split_swish_file_is_not_ignored(tmp_path):
+    each_kind("pinn").save(tmp_path / "new")
+    for path in (tmp_path / "new", DATA / "v1-pinn.npz"):
+        for other in OTHERS:
+            with pytest.raises(ValueError, match="That was split swish"):
+                bn.load(path, activation=other)
+        same = bn.load(path, activation=bn.Split(lambda x: x * x.sigmoid()))
+        assert same.error == bn.load(path).error
+
+
+def test_a_file_with_no_fingerprint_is_judged_by_its_losses(tmp_path):
+    crystal, run, file = bn.example("mathieu"), tmp_path / "run", tmp_path / "bands"
+    briefly(crystal, bn.Recipe(activation=TANH, batch_size=128), 200, checkpoint=run).save(file)
+    edited(file, file, lambda record: record["solver"].pop("fingerprint"))
+    edited(run, run, lambda record: record.pop("fingerprint"), "checkpoint")
+    for other in OTHERS:
+        with pytest.raises(ValueError, match="another activation"):
+            bn.load(file, activation=other)
+        with pytest.raises(ValueError, match="another activation"):
+            briefly(crystal, bn.Recipe(activation=other, batch_size=128), checkpoint=run)
+    again = briefly(crystal, bn.Recipe(activation=TANH, batch_size=128), checkpoint=run)
+    assert_allclose(bn.load(file, activation=TANH).energies(1), again.energies(1))
+
+
+@pytest.mark.parametrize("device", ["cpu:0", " CPU:0", torch.device("cpu", 0)], ids=repr)
+def test_the_first_cpu_is_the_cpu(device):
+    here, there = (briefly(bn.example("mathieu"), epochs=1, device=d) for d in (device, "cpu"))
+    assert_array_equal(here.energies(1), there.energies(1))
+
+
+def claiming(target, shape):
+    "A saved result whose first array claims `shape`, and holds nothing."
+    start = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        start, {"descr": "<f8", "fortran_order": False, "shape": shape}
+    )
+    with zipfile.ZipFile(DATA / "v1-waves.npz") as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, start.getvalue() if name == "array0.npy" else old.read(name))
+    return f"bn.load({str(target)!r})"
+
+
+REFUSALS = """
+import json, resource, sys, time
+import bloch_nb as bn
+square, cube = bn.example("free"), bn.Crystal(bn.Lattice.cubic())
+square.survey.spread, cube.survey.spread
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+for call in json.load(sys.stdin):
+    start = time.process_time()
+    try:
+        answer = repr(eval(call))
+    except ValueError as error:
+        answer = str(error)
+    print(json.dumps([answer, time.process_time() - start]))
+"""
+
+
+def test_absurd_sizes_are_refused_within_a_second(tmp_path):
+    names = (tmp_path / str(i) for i in range(99))
+
+    def altered(kind, *keys, **changes):
+        def change(record):
+            reduce(getitem, keys, record).update(changes)
+
+        return f"bn.load({str(edited(DATA / f'v1-{kind}.npz', next(names), change))!r})"
+
+    def resumed(**changes):
+        def change(record):
+            record["snapshot"]["notes"].update(changes)
+
+        path = edited(DATA / "v1-checkpoint.npz", next(names), change, "checkpoint")
+        return f"bn.solve(bn.example('mathieu'), 2, 1e-7, checkpoint={str(path)!r})"
+
+    limits = {
+        "MAX_WIDTH": [
+            *(f"bn.Recipe({x}=10**9)" for x in ("wave_width", "energy_width", "features")),
+            altered("pinn", "solver", "recipe", wave_width=10**9),
+            altered("solve", "solver", "network", carriers=np.empty((10**9, 0))),
+            resumed(width=10**9),
+        ],
+        "MAX_DEPTH": [
+            "bn.Recipe(wave_depth=10**7)",
+            "bn.Recipe.published(energy_depth=1e7)",
+            altered("pinn", "solver", "recipe", energy_depth=10**7),
+        ],
+        "MAX_WEIGHTS": ["bn.Recipe(wave_width=4000, wave_depth=90)"],
+        "MAX_SAMPLES": ["bn.Recipe(n_samples=10**10)", "bn.Recipe(batch_size=10**400)"],
+        "MAX_SIDE_POINTS": ["bn.Recipe(grid_points=10**6)", "bn.Recipe(norm_points=10**6)"],
+        "MAX_STEP_VALUES": [
+            "bn.train_pinn(square, bn.Recipe(grid_points=5000))",
+            "bn.train_pinn(square, bn.Recipe(batch_size=10**7))",
+            "bn.train_pinn(cube, bn.Recipe.published(norm_points=1000))",
+        ],
+        "MAX_SHIFTS": ["bn.Recipe(shifts=10**6)", "bn.train_pinn(cube, bn.Recipe(shifts=20))"],
+        "MAX_PINN_BANDS": ["bn.Recipe(bands=10**6)"],
+        "MAX_SHIFT_SEARCH": ["bn.train_pinn(cube, bn.Recipe(bands=100))"],
+        "MAX_FILE_WAVES": [
+            altered("waves", "solver", cutoff=1e9),
+            altered("pinn", "solver", cutoff=1e300),
+            resumed(cutoff=1e12),
+        ],
+        "n_bands must be": [altered("waves", n_bands=10**9)],
+        "MAX_FILE_BYTES": [claiming(next(names), shape) for shape in [(10**10,), (10**9,) * 3]],
+        "not a whole bloch_nb file": [claiming(next(names), (4 * 10**8,))],
+    }
+    cases = {call: limit for limit, calls in limits.items() for call in calls}
+    child = subprocess.run(
+        [sys.executable, "-c", REFUSALS],
+        input=json.dumps(list(cases)),
+        stdout=subprocess.PIPE,
+        text=True,
+        timeout=120,
+        check=True,
+    )
+    for (call, limit), line in zip(cases.items(), child.stdout.splitlines(), strict=True):
+        answer, seconds = json.loads(line)
+        assert limit in answer and seconds < 1, (call, answer, seconds)

@@ -2,14 +2,18 @@
 
 # %% auto #0
 __all__ = ['MAX_NUMBERS', 'MAX_SCALE', 'MAX_ASPECT', 'MAX_CUBES', 'MAX_LATTICE_POINTS', 'MAX_PATH_POINTS', 'MAX_STRENGTH',
-           'MAX_REACH', 'MAX_SITES', 'MAX_TABLE', 'MAX_WIDTH', 'MAX_DEPTH', 'MAX_SAMPLES', 'MAX_FILE_BYTES',
-           'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_BINS', 'MAX_DRAWN_CELLS', 'MAX_RINGS', 'in_figures', 'check_limit']
+           'MAX_REACH', 'MAX_SITES', 'MAX_TABLE', 'MAX_WIDTH', 'MAX_DEPTH', 'MAX_SAMPLES', 'MAX_WEIGHTS',
+           'MAX_SIDE_POINTS', 'MAX_STEP_VALUES', 'MAX_SHIFTS', 'MAX_PINN_BANDS', 'MAX_SHIFT_SEARCH', 'MAX_FILE_WAVES',
+           'MAX_FILE_BYTES', 'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_BINS', 'MAX_DRAWN_CELLS', 'MAX_RINGS',
+           'in_figures', 'check_limit']
 
-# %% ../../nbs/library/limits.ipynb #2d972691
+# %% ../../nbs/library/limits.ipynb #8bacc79a
 def in_figures(number: object) -> str:
     "A size as people write it: in full if it is a whole number of up to ten digits."
     if isinstance(number, int) and abs(number) < 10**10:
         return f"{number:,}"
+    if isinstance(number, int) and abs(number) > 10**308:  # too large for a float
+        return "over 1e+308"
     return f"{number:.4g}" if isinstance(number, int | float) else str(number)
 
 
@@ -55,7 +59,7 @@ MAX_SITES = 100_000
 # grid can hold.
 MAX_TABLE = 2**24
 
-# %% ../../nbs/library/limits.ipynb #28d0619a
+# %% ../../nbs/library/limits.ipynb #5efe8c39
 # The units in one layer of a network, or its Fourier features. Such a layer has 17 million weights.
 MAX_WIDTH = 4096
 
@@ -64,6 +68,28 @@ MAX_DEPTH = 100
 
 # The training points of a PINN, which are all held in memory at once.
 MAX_SAMPLES = 10**7
+
+# The weights of a PINN. With the optimiser's state and its snapshots, that many take over 10 GB.
+MAX_WEIGHTS = 2**27
+
+# The points along one side of a PINN's grid. The published norm has 100.
+MAX_SIDE_POINTS = 10_000
+
+# The points in one step of a PINN, times its units. That many values, with their derivatives,
+# outgrow the largest GPU.
+MAX_STEP_VALUES = 2**30
+
+# The shifts G that a PINN is told to train on. The published recipe has 9.
+MAX_SHIFTS = 1000
+
+# The bands of a PINN. One small energy network has to fit them all.
+MAX_PINN_BANDS = 100
+
+# The G among which the shifts for those bands are sought, at 800 k. That many take two gigabytes.
+MAX_SHIFT_SEARCH = 100_000
+
+# The plane waves inside a saved file's cutoff: five times the most that `max_waves` allows.
+MAX_FILE_WAVES = 10**6
 
 # The bytes of one array in a saved file. A file's header can claim any size, so it is checked first.
 MAX_FILE_BYTES = 2**32
