@@ -56,7 +56,7 @@ def _checked_lattice(lattice: Any, units: str) -> Lattice:
     check_limit(cubes, "MAX_CUBES", what, "Leave out a direction, or use a smaller cell.")
     return lattice  # type: ignore[no-any-return]
 
-# %% ../../nbs/library/crystal.ipynb #cf50ca90
+# %% ../../nbs/library/crystal.ipynb #084bd0d8
 class Crystal:
     """One electron in a periodic potential: the problem that every solver takes.
 
@@ -71,7 +71,8 @@ class Crystal:
     potential : Potential, callable, array_like or float, optional
         One from `bn.potentials`; or a real, bounded, periodic function V(x), V(x, y) or
         V(x, y, z) of Cartesian coordinates; or an array, as for `bn.potentials.sampled`; or a
-        constant. By default none, for free electrons.
+        constant. By default none, for free electrons. A function is sampled, and a dot in it that
+        is narrower than L/170000, L/250 or L/30, in 1-D, 2-D or 3-D, may go unseen.
     mass : float
         The particle's mass in electron masses, whatever the units. It must be positive.
     units : str
