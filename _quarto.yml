@@ -93,7 +93,9 @@ website:
               - library/storage.ipynb
           - section: "Physics"
             contents:
+              - library/refine.ipynb
               - library/motion.ipynb
+              - library/patches.ipynb
               - library/gaps.ipynb
               - library/dos.ipynb
               - library/berry.ipynb

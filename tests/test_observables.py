@@ -227,3 +227,48 @@ def test_csv(tmp_path):
     assert [row["label"] for row in rows if row["label"]] == ["L", "Γ", "X"]
     k = [float(rows[17][f"k{x} (1/Å)"]) for x in "xyz"]
     assert_allclose(float(rows[17]["band 3 (eV)"]), bands.energies(k)[0, 3])
+
+
+@pytest.mark.parametrize(
+    ("path", "n_points", "names"),
+    [
+        (["G", ("M", (0.5, 0)), "K", ("M", (0.5, 0.5)), "G"], 200, "G M K M1 G"),
+        (["G", ("A", (0.001, 0)), ("B", (0.002, 0.001)), "K"], 200, "G A B K"),
+        ("GMKG", 1, "G M K G"),
+        ("GM|KG", 4, "G M K G"),
+        (["G", ("A", (0.2, 0)), ("-A", (-0.2, 0))], 7, "G A A1"),  # the last leg passes through Γ
+    ],
+)
+def test_ase_keeps_the_ticks_of_the_path(path, n_points, names):
+    bands = solved("honeycomb")
+    path = bn.k_path(bands.crystal.lattice, path, n_points)
+    export, bohr = bn.to_ase(bands, path), bands.crystal.system.angstroms
+    _, ticks, labels = export.get_labels()
+    assert_allclose(ticks * bohr, path.distance[path.corners], atol=1e-9)
+    assert labels == names.split()
+    exact = bands.energies(bands.crystal.lattice.k_cartesian(export.path.kpts[:, :2]))
+    assert_allclose(export.energies[0], exact * 27.211386, rtol=1e-6)
+    export.plot().figure.canvas.draw()
+
+
+def test_csv_labels_stay_text_and_numbers_stay_numbers(tmp_path):
+    risky, safe = ["-K", "=1+1", "+X", "@A", " =1", "\tA", "1/2"], ["K'", "E1", "a,b", "(0, 0.5)"]
+    path = [(label, (-0.02 * i, 0)) for i, label in enumerate(risky + safe)]
+    bn.to_csv(solved("cosine"), tmp_path / "bands.csv", path)
+    with (tmp_path / "bands.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.reader(file))[1:]
+    assert [row[1] for row in rows if row[1]] == [f"'{label}" for label in risky] + safe
+    assert np.array([row[2:5:2] for row in rows], dtype=float).max() <= 0
+
+
+def test_csv_makes_folders_keeps_mode_and_link_and_survives_a_failure(tmp_path):
+    bands, file, link = solved("cosine"), tmp_path / "new" / "bands.csv", tmp_path / "link.csv"
+    bn.to_csv(bands, file, "GX")
+    file.chmod(0o600)
+    link.symlink_to(file)
+    bn.to_csv(bands, link, "GM")
+    whole = file.read_bytes()
+    assert link.is_symlink() and file.stat().st_mode & 0o777 == 0o600 and b",M," in whole
+    with pytest.raises(UnicodeError):  # the last row's label cannot be encoded
+        bn.to_csv(bands, link, ["G", ("\ud800", (0.5, 0))])
+    assert file.read_bytes() == whole and list(file.parent.iterdir()) == [file]

@@ -136,3 +136,40 @@ def test_the_error_panel_shows_the_error_and_its_estimate():
 def test_a_path_of_ones_own_keeps_its_labels():
     ax = bn.plot_bands(solved("smooth"), ["G", ("P", (0.5, 0.25))])
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["Γ", "P"]
+
+
+def free_square(period):
+    return bn.plane_waves(bn.Crystal(bn.Lattice.square(period)), 1)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_two_periods_on_one_axis_share_their_corners(shared):
+    top, below = plt.subplots(2, sharex=True)[1]
+    for period, ax in [(10, top), (14, below if shared else top)]:
+        bn.plot_bands(free_square(period), "GXMG", ax=ax)
+    for period, line in zip((10, 14), [*top.lines, *below.lines], strict=True):
+        at_ticks = np.interp(top.get_xticks(), *line.get_data())
+        assert_allclose(at_ticks, np.array([0, 0.5, 1, 0]) * (np.pi / period) ** 2, atol=1e-9)
+    with pytest.raises(ValueError, match="same corners"):
+        bn.plot_bands(free_square(14), "GM", ax=top)
+    top.clear()
+    below.clear()
+    assert_allclose(bn.plot_bands(free_square(14), "GX", ax=top).get_xticks(), [0, np.pi / 14])
+
+
+def test_a_reference_of_another_period_is_aligned_and_of_another_shape_refused():
+    ax = bn.plot_bands(free_square(10), "GXM", reference=free_square(14))
+    at_ticks = np.interp(ax.get_xticks(), *ax.lines[0].get_data())
+    assert_allclose(at_ticks, np.array([0, 0.5, 1]) * (np.pi / 14) ** 2, atol=1e-9)
+    for other in ("honeycomb", "mathieu"):
+        with pytest.raises(ValueError, match="same shape"):
+            bn.plot_error(free_square(10), solved(other))
+
+
+def test_dollar_signs_in_labels_break_no_plot():
+    labels = ["$K_1$", r"$\nonsense$", "$$", "5$", "$_$"]
+    path = [(label, (0.1 * i, 0)) for i, label in enumerate(labels)]
+    ax = bn.plot_bands(solved("cosine"), path)
+    for axes in (ax, bn.plot_zone(bn.Lattice.square(), path)):
+        axes.figure.canvas.draw()
+    assert ax.get_xticklabels()[0].get_text() == "$K_1$"

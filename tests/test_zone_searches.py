@@ -1,0 +1,101 @@
+"""Gaps and densities of states, whose hard parts lie between the points of a mesh."""
+
+import numpy as np
+import pytest
+from cases import HEXAGONAL, SQUARE, dense_levels, solved, wells
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import ellipk
+
+import bloch_nb as bn
+
+
+def test_a_near_crossing_between_mesh_points():
+    rows = [((0.8, 0.58), -34.4, 0.15), ((0.48, 0.16), 4.1, 0.13), ((0.39, 0.52), -14.2, 0.17)]
+    gap = bn.band_gap(bn.solve(wells(bn.Lattice.oblique(1, 0.8, 67), rows)), 4)
+    assert_allclose(gap.direct_value, 0.0040, atol=1e-3)
+
+
+@pytest.mark.parametrize(("seed", "strength"), [(0, 1), (1, 0.1), (2, 0.5)])
+def test_dense_numpy_finds_no_lower_edge_in_a_random_crystal(seed, strength):
+    rng = np.random.default_rng(seed)
+    lattice = bn.Lattice.oblique(1, rng.uniform(0.8, 1.2), rng.uniform(60, 100))
+    rows = [(rng.random(2), strength * rng.uniform(-30, 10), rng.uniform(0.2, 0.25)) for _ in "abc"]
+    bands, band = bn.plane_waves(wells(lattice, rows), 6), 2 + seed
+    gap = bn.band_gap(bands, band)
+
+    def value(k, weights):
+        k = lattice.reciprocal.wrap(np.atleast_2d(k))
+        return dense_levels(lattice.vectors, rows, k, 24)[:, band : band + 2] @ weights
+
+    mesh = lattice.k_cartesian(np.indices((11, 20)).reshape(2, -1).T / 20)
+    E = value(mesh, np.eye(2))
+    for weights, found, k in [
+        ((-1, 0), -gap.top, gap.k_top),
+        ((0, 1), gap.bottom, gap.k_bottom),
+        ((-1, 1), gap.direct_value, gap.k_direct),
+    ]:
+        assert_allclose(value(k, weights), found, atol=2 * bands.tol)
+        for start in mesh[(E @ weights).argsort()[:4]]:
+            options = {"initial_simplex": start + 0.2 * np.eye(3, 2), "maxfev": 50}
+            walk = minimize(
+                lambda q, w: value(q, w)[0], start, (weights,), "Nelder-Mead", options=options
+            )
+            assert found <= walk.fun + 2 * bands.tol
+
+
+@pytest.mark.parametrize(
+    ("lattice", "n_bands", "rtol"),
+    [
+        (bn.Lattice.line(2), 5, 0.005),
+        (SQUARE, 5, 0.01),
+        (HEXAGONAL, 8, 0.01),
+        (bn.Lattice.oblique(1, 9, 50), 4, 0.01),
+        (bn.Lattice(np.eye(3)), 4, 0.03),
+        (bn.Lattice.fcc(1.6), 2, 0.03),
+    ],
+)
+def test_free_electrons_at_every_energy(lattice, n_bands, rtol):
+    bands, d = bn.plane_waves(bn.Crystal(lattice), n_bands), lattice.dim
+    ceiling = bn.band_gap(bands, n_bands - 1).bottom * 0.99
+    crossings = bands.energies(list(bn.special_points(lattice).values())).ravel()
+    E = np.r_[np.geomspace(1e-6, 0.1, 12) * ceiling, np.linspace(0.1, 1, 150) * ceiling, crossings]
+    E = E[E.clip(1e-8, ceiling) == E]
+    ball = [2, np.pi, 4 * np.pi / 3][d - 1] * (2 * E) ** (d / 2)
+    count = lattice.volume * ball / (2 * np.pi) ** d
+    assert_allclose(bn.dos(bands, E), count * d / (2 * E), rtol=rtol)
+    assert_allclose(bn.states_below(bands, E[::5]), count[::5], rtol=rtol)
+
+
+@pytest.mark.parametrize("depth", [0, 1e-3])
+def test_no_false_peak_where_hexagonal_bands_cross(depth):
+    bands = bn.solve(wells(HEXAGONAL, [((0, 0), -depth, 0.2)]))
+    assert_allclose(bn.dos(bands, 8.50325), 0.137832, rtol=0.01)
+
+
+def test_a_tight_binding_band_and_its_count():
+    bands = bn.plane_waves(bn.egg_box(60, 60), 1, tol=1e-7)
+    low, high = bands.energies([[0, 0], [np.pi, np.pi]])[:, 0]
+    x = np.linspace(-0.995, 0.995, 400)
+    E = (low + high + (high - low) * x) / 2
+    density, below = bn.dos(bands, E), bn.states_below(bands, E)
+    exact = 4 * ellipk(1 - x**2) / (np.pi**2 * (high - low))
+    assert_allclose(density[abs(x) > 0.05], exact[abs(x) > 0.05], rtol=0.01)
+    assert_allclose(np.trapezoid(density, E), below[-1] - below[0], rtol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("ask", "limit"),
+    [
+        (lambda b: bn.dos(b, 1.0, mesh=10**4), "MAX_MESH_POINTS"),
+        (lambda b: bn.states_below(b, 1.0, mesh=1e300), "MAX_MESH_POINTS"),
+        (lambda b: bn.berry_phase(b, [[0, 0], [1e9, 0], [0, 1e9]], 0), "MAX_LOOP_STEPS"),
+        (lambda b: bn.plot_dos(b, bins=10**9), "MAX_BINS"),
+        (lambda b: bn.plot_potential(b.crystal, cells=10**6), "MAX_DRAWN_CELLS"),
+        (lambda b: bn.plot_wavefunction(b, [0, 0], cells=51), "MAX_DRAWN_CELLS"),
+        (lambda b: bn.plot_band_map(b, rings=501), "MAX_RINGS"),
+    ],
+)
+def test_absurd_sizes_are_refused(ask, limit):
+    with pytest.raises(ValueError, match=limit):
+        ask(solved("cosine"))
