@@ -92,3 +92,16 @@ def test_a_groups_velocity_does_not_depend_on_where_the_bands_end(solver, n_band
     assert_allclose(
         bn.velocity(bands, [np.pi, 1])[0].T, [0 * along[:n_bands], along[:n_bands]], atol=0.02
     )
+
+
+@pytest.mark.filterwarnings("ignore::bloch_nb.ConvergenceWarning")
+def test_a_gap_that_only_sampling_opened_gives_no_mass():
+    disc = bn.Crystal(SQUARE, lambda x, y: -200.0 * (np.hypot(x % 1 - 0.437, y % 1 - 0.5) < 0.3))
+    with pytest.raises(ValueError, match="touch"):
+        bn.effective_mass(bn.plane_waves(disc, 3, tol=0.1), [0, 0], 1)
+
+
+def test_the_mass_of_a_flat_band_in_three_dimensions():
+    crystal = bn.Crystal(bn.Lattice(np.eye(3)), bn.potentials.cosine(150))
+    mass = bn.effective_mass(bn.plane_waves(crystal, 1, tol=0.1), [0, 0, 0], 0)
+    assert_allclose(mass * mathieu_width(150) / 2, np.eye(3), atol=0.01)
