@@ -70,7 +70,7 @@ def queries(bands: bn.Bands, n_k: int, file: Path) -> dict[str, Callable[[], Any
         "wavefunctions": lambda: bands.wavefunctions(k[: n_k // 50], r),
         "velocity": lambda: bn.velocity(bands, k[: n_k // 5]),
         "berry_curvature": lambda: bn.berry_curvature(bands, k[: n_k // 5], 0),
-        "dos": lambda: bn.dos(bands, levels, round(96 * (n_k / 5000) ** 0.5)),
+        "dos": lambda: bn.dos(bands, levels, round(72 * (n_k / 5000) ** 0.5)),
     }
     if n_k > 5000:  # the other calls take no set of k
         return works

@@ -190,7 +190,7 @@ def plot_band_map(
     image = ax.tripcolor(mesh, E, shading="gouraud", rasterized=True)
     return _frame(ax, bands, image, f"band {band} ({bands.crystal.system.energy})")
 
-# %% ../../nbs/library/maps.ipynb #a4490e6d
+# %% ../../nbs/library/maps.ipynb #ef213caf
 def plot_band_surface(bands: Bands, band: Any = 0, rings: int = 24, ax: Any = None) -> Axes:
     """Draw bands of a 2-D crystal as surfaces over its zone.
 
@@ -221,10 +221,9 @@ def plot_band_surface(bands: Bands, band: Any = 0, rings: int = 24, ax: Any = No
     k, mesh = _zone_mesh(bands, rings)
     E = for_many_points(bands).energies(k)[:, [bands.band(b) for b in np.atleast_1d(band)]]
     ax, units = axes_or_new(ax, projection="3d"), bands.crystal.system
-    for sheet in E.T:
-        ax.plot_trisurf(
-            mesh, sheet, cmap="viridis", vmin=E.min(), vmax=E.max(), lw=0, antialiased=False
-        )
+    for i, sheet in enumerate(E.T):  # one band is coloured by height, and several each by itself
+        colour = {"cmap": "viridis"} if E.shape[1] == 1 else {"color": f"C{i}"}
+        ax.plot_trisurf(mesh, sheet, lw=0, antialiased=False, **colour)
     ax.set(
         xlabel=f"$k_x$ (1/{units.length})",
         ylabel=f"$k_y$ (1/{units.length})",
@@ -232,7 +231,7 @@ def plot_band_surface(bands: Bands, band: Any = 0, rings: int = 24, ax: Any = No
     )
     ax.view_init(elev=14, azim=-60)
     ax.locator_params(nbins=4)
-    ax.zaxis.labelpad = 8
+    ax.yaxis.labelpad = ax.zaxis.labelpad = 10
     ax.set_box_aspect(None, zoom=0.92)
     return ax  # type: ignore[no-any-return]
 

@@ -376,7 +376,7 @@ def _zone_edges(lattice: Lattice) -> list[Array]:
     on = np.isclose(corners @ faces.T, (faces**2).sum(1)).astype(int)
     return [corners[pair] for pair in np.argwhere(np.triu(on @ on.T, 1) >= 2)]
 
-# %% ../../nbs/library/plots.ipynb #96f89af8
+# %% ../../nbs/library/plots.ipynb #14b28584
 def plot_zone(lattice: Lattice, path: Any = None, ax: Axes | None = None) -> Axes:
     """Draw the first Brillouin zone with a labelled path. In 2-D, the irreducible wedge is shaded.
 
@@ -401,6 +401,8 @@ def plot_zone(lattice: Lattice, path: Any = None, ax: Axes | None = None) -> Axe
     >>> print(*(text.get_text().strip() for text in ax.texts))
     Γ M K
     """
+    from matplotlib.patheffects import withStroke
+
     lattice = getattr(lattice, "lattice", lattice)  # a crystal will do
     d = lattice.dim
     ax = axes_or_new(ax, **({"projection": "3d"} if d == 3 else {}))
@@ -421,7 +423,8 @@ def plot_zone(lattice: Lattice, path: Any = None, ax: Axes | None = None) -> Axe
         ax.plot(*drawn(along(path, path.k)[1]), color="C1")
         for label, k in dict(zip(path.labels, drawn(path.k[path.corners]).T, strict=True)).items():
             ax.plot(*k[:, None], "o", color="C1", ms=4)
-            ax.text(*k, f" {printable(label)}", va="bottom")  # type: ignore[call-arg]
+            text = ax.text(*k, f" {printable(label)}", va="bottom", zorder=10)  # type: ignore[call-arg]
+            text.set_path_effects([withStroke(linewidth=3, foreground="white")])
     ax.set(aspect="equal" if d > 1 else "auto", **{f"{x}label": f"$k_{x}$" for x in "xyz"[:d]})
     ax.margins(0.12 if d < 3 else 0)
     return ax
