@@ -32,8 +32,8 @@ USAGE = '''\
 This is the code of Part I of "Neural networks for electrons in crystals", which follows an example
 by MathWorks. It needs only torch and matplotlib, and writes its figures into figures/.
 
-    python free_electrons.py              a small setting, which takes about a minute
-    python free_electrons.py --published  the example's own setting, about half an hour on two cores
+    python free_electrons.py              a small setting, which takes a minute or two
+    python free_electrons.py --published  the example's own setting, over half an hour on two cores
     python free_electrons.py --epochs 50  a shorter run, whose learning rate falls sooner
 """'''
 
