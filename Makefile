@@ -49,7 +49,7 @@ test: setup  ## the export, ruff, mypy, the notebooks and pytest
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/nbdev_test > .venv/nbdev.log 2>&1; cat .venv/nbdev.log; grep -qx 'Success.' .venv/nbdev.log
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 test-browser: docs  ## the site's code, and the site and JupyterLab in Chromium (or $CHROMIUM)
 	$(BIN)/pytest -m browser
