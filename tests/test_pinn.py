@@ -204,7 +204,21 @@ def test_an_interrupt_in_the_middle_of_a_step_is_undone(monkeypatch):
     assert_array_equal(briefly(bn.example("cosine"), epochs=9).energies([1, 2]), expected)
 
 
-def test_nothing_global_changes(tmp_path):
+@pytest.fixture
+def two_threads():
+    "`make test` gives each worker one thread, with which queries are never shared out."
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_a_query_shared_between_threads_gives_the_same_energies(two_threads):
+    bands, k = solved("cosine"), random_k(SQUARE, 300)
+    assert_allclose(bands.energies(k), [bands.energies(q)[0] for q in k], atol=1e-9)
+
+
+def test_nothing_global_changes(tmp_path, two_threads):
     def state():
         return copy.deepcopy([
             torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate(),  # noqa: NPY002
