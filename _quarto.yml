@@ -86,7 +86,7 @@ website:
               - library/waves.ipynb
               - library/estimate.ipynb
               - library/ritz.ipynb
-              - library/descent.ipynb
+              - library/lobpcg.ipynb
               - library/compress.ipynb
               - library/solve.ipynb
               - library/family.ipynb

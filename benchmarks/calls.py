@@ -16,7 +16,7 @@ import numpy as np
 
 import bloch_nb as bn
 from benchmarks.measure import timed, warm_up
-from bloch_nb.crystal.sampling import cell_grid, random_k
+from bloch_nb.geometry.sampling import cell_grid, random_k
 from bloch_nb.nn import monitor
 
 CELL = np.array([[1, 0], [0.25, 1.1]])

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 import bloch_nb as bn
-from bloch_nb.crystal.checks import Array
-from bloch_nb.crystal.sampling import check_points
+from bloch_nb.geometry.sampling import check_points
+from bloch_nb.inputs.checks import Array
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 

@@ -9,8 +9,8 @@ import torch
 
 import bloch_nb as bn
 from benchmarks.measure import DEVICE, timed
-from bloch_nb.solvers.pinn import PINNBands
-from bloch_nb.solvers.pinn_task import PINNTask
+from bloch_nb.pinn.task import PINNTask
+from bloch_nb.pinn.train import PINNBands
 from bloch_nb.tutorial.training import PUBLISHED, build, train_epoch
 
 PUBLISHED_ERROR = 0.15  # the best mean error that the published recipe's 1000 epochs end with

@@ -10,10 +10,10 @@ from scipy import constants
 
 import bloch_nb as bn
 from benchmarks.measure import timed, unseen_k, warm_up
-from bloch_nb.crystal.checks import Array
-from bloch_nb.crystal.crystal import ball_radius
-from bloch_nb.crystal.sampling import cell_grid
-from bloch_nb.solvers.waves import PlaneWaveBands
+from bloch_nb.geometry.sampling import cell_grid
+from bloch_nb.inputs.checks import Array
+from bloch_nb.model.crystal import ball_radius
+from bloch_nb.numerics.waves import PlaneWaveBands
 
 Energies = Callable[[Array], Array]
 CASES = {"smooth": 1e-3, "honeycomb": 1e-3, "sharp": 1e-2, "muffin": 1e-2}

@@ -5,27 +5,27 @@ Build a `Crystal` from a `Lattice` and a potential, then solve it with `solve` (
 """
 
 from bloch_nb import potentials
-from bloch_nb.crystal.crystal import Crystal
-from bloch_nb.crystal.examples import dimer_chain, egg_box, example, honeycomb
-from bloch_nb.crystal.lattice import Lattice
-from bloch_nb.crystal.zone import KPath, k_path, special_points
+from bloch_nb.basis.family import Family, solve_family
+from bloch_nb.basis.solve import solve
+from bloch_nb.geometry.lattice import Lattice
+from bloch_nb.geometry.zone import KPath, k_path, special_points
+from bloch_nb.io.exchange import to_ase, to_csv
+from bloch_nb.io.storage import load
+from bloch_nb.model.crystal import Crystal
+from bloch_nb.model.examples import dimer_chain, egg_box, example, honeycomb
 from bloch_nb.nn.layers import Split
 from bloch_nb.nn.training import Run
+from bloch_nb.numerics.bands import Bands, ConvergenceWarning
+from bloch_nb.numerics.compress import compress
+from bloch_nb.numerics.waves import plane_waves
 from bloch_nb.physics.berry import berry_curvature, berry_phase
 from bloch_nb.physics.design import differentiable_energies
 from bloch_nb.physics.dos import dos, states_below
-from bloch_nb.physics.exchange import to_ase, to_csv
 from bloch_nb.physics.gaps import Gap, band_gap
 from bloch_nb.physics.motion import effective_mass, velocity
 from bloch_nb.pinn.batch import Batch
-from bloch_nb.solvers.bands import Bands, ConvergenceWarning
-from bloch_nb.solvers.compress import compress
-from bloch_nb.solvers.family import Family, solve_family
-from bloch_nb.solvers.pinn import train_pinn
-from bloch_nb.solvers.recipe import Recipe
-from bloch_nb.solvers.solve import solve
-from bloch_nb.solvers.storage import load
-from bloch_nb.solvers.waves import plane_waves
+from bloch_nb.pinn.recipe import Recipe
+from bloch_nb.pinn.train import train_pinn
 from bloch_nb.viz.explorer import explore
 from bloch_nb.viz.maps import (
     plot_band_map,

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .crystal.examples import EXAMPLES, example
-from .crystal.zone import k_path
+from .basis.solve import solve
+from .geometry.zone import k_path
+from .model.examples import EXAMPLES, example
 from .nn.files import replacing
-from .solvers.bands import Bands
-from .solvers.compress import for_many_points
-from .solvers.pinn import train_pinn
-from .solvers.solve import solve
-from .solvers.waves import plane_waves
+from .numerics.bands import Bands
+from .numerics.compress import for_many_points
+from .numerics.waves import plane_waves
+from .pinn.train import train_pinn
 from .viz.plots import plot_bands, plot_error, plot_wavefunction
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ from cases import (
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bloch_nb as bn
-from bloch_nb.crystal.zone import zone_shape
+from bloch_nb.geometry.zone import zone_shape
 from bloch_nb.nn.derivatives import derivatives
 from bloch_nb.pinn.batch import make_batch
 

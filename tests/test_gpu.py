@@ -7,7 +7,7 @@ from cases import SQUARE, briefly, random_k, small_published, solved
 from numpy.testing import assert_allclose
 
 import bloch_nb as bn
-from bloch_nb.solvers.pinn_task import PINNTask
+from bloch_nb.pinn.task import PINNTask
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 

@@ -241,7 +241,7 @@ def test_the_monitor_is_live_and_stop_keeps_the_model(notebook):
 SLOW_ESTIMATE = """
 import importlib
 from unittest import mock
-module, go = importlib.import_module("bloch_nb.solvers.{module}"), pathlib.Path("go")
+module, go = importlib.import_module("bloch_nb.{module}"), pathlib.Path("go")
 estimate, asked = module.estimate, []
 def slow(*args, **options):
     while asked and not go.exists():
@@ -259,9 +259,9 @@ with mock.patch.object(module, "estimate", slow):
     result = {call}, callbacks=[wait_for_stop])
 """
 CALLS = {
-    "train_pinn": ("pinn", "bn.train_pinn(chain"),
-    "solve": ("solve", "bn.solve(bn.example('honeycomb')"),
-    "solve_family": ("solve", "bn.solve_family(bn.honeycomb, {'depth': (140, 160)}, 4, 1e-4"),
+    "train_pinn": ("pinn.train", "bn.train_pinn(chain"),
+    "solve": ("basis.solve", "bn.solve(bn.example('honeycomb')"),
+    "solve_family": ("basis.solve", "bn.solve_family(bn.honeycomb, {'depth': (140, 160)}, 4, 1e-4"),
 }
 
 

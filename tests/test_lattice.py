@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import bloch_nb as bn
-from bloch_nb.crystal.sampling import band_shifts, random_k
-from bloch_nb.crystal.zone import point_group, to_wedge, zone_shape
+from bloch_nb.geometry.sampling import band_shifts, random_k
+from bloch_nb.geometry.zone import point_group, to_wedge, zone_shape
 
 L = bn.Lattice
 LATTICES = {

@@ -9,7 +9,7 @@ import pytest
 
 import bloch_nb as bn
 from bloch_nb import potentials as P
-from bloch_nb.crystal import limits
+from bloch_nb.inputs import limits
 
 ABSURD = {
     "L.rectangular(1, 1e6)": "MAX_ASPECT",

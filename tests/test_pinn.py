@@ -26,8 +26,8 @@ from bloch_nb.nn.forward import forward_derivatives
 from bloch_nb.nn.networks import WaveNetwork
 from bloch_nb.nn.training import seeded
 from bloch_nb.pinn.loss import loss_terms
-from bloch_nb.solvers.pinn import assess
-from bloch_nb.solvers.pinn_task import PINNTask
+from bloch_nb.pinn.task import PINNTask
+from bloch_nb.pinn.train import assess
 from bloch_nb.tutorial.training import PUBLISHED, build
 
 CPU = torch.device("cpu")

@@ -24,9 +24,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import mathieu_a, mathieu_b
 
 import bloch_nb as bn
-from bloch_nb.solvers.basis import basis_loss
-from bloch_nb.solvers.estimate import estimate
-from bloch_nb.solvers.grid import Grid
+from bloch_nb.basis.network import basis_loss
+from bloch_nb.numerics.estimate import estimate
+from bloch_nb.numerics.grid import Grid
 
 both = pytest.mark.parametrize("solver", solvers)
 
@@ -193,7 +193,7 @@ def test_that_gradient_is_finite_when_the_last_band_is_degenerate():
 
 
 def test_solve_uses_no_plane_wave_solution(monkeypatch):
-    monkeypatch.setattr("bloch_nb.solvers.waves.PlaneWaveBands.__init__", None)
+    monkeypatch.setattr("bloch_nb.numerics.waves.PlaneWaveBands.__init__", None)
     assert bn.solve(bn.example("honeycomb")).converged
 
 

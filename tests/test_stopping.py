@@ -88,10 +88,10 @@ def test_one_press_returns_the_model_with_its_error(solver):
 @pytest.mark.parametrize(
     ("name", "module", "function"),
     [
-        ("solve", "solvers.solve", "estimate"),
-        ("train_pinn", "solvers.pinn", "estimate"),
-        ("solve_family", "solvers.family", "shrink"),
-        ("solve_family", "solvers.family", "assess_space"),
+        ("solve", "basis.solve", "estimate"),
+        ("train_pinn", "pinn.train", "estimate"),
+        ("solve_family", "basis.family", "shrink"),
+        ("solve_family", "basis.family", "assess_space"),
     ],
 )
 def test_a_second_press_skips_the_estimate(name, module, function, monkeypatch, tmp_path):
@@ -106,7 +106,7 @@ def test_a_second_press_skips_the_estimate(name, module, function, monkeypatch, 
 
 
 def test_a_second_press_skips_the_compression_and_keeps_the_error(monkeypatch):
-    press_in(monkeypatch, "solvers.solve", "compress")
+    press_in(monkeypatch, "basis.solve", "compress")
     bands = kept(lambda: SOLVERS["solve"](callbacks=[press_after(1)]))
     assert bands.stopped and bands.error < math.inf
     assert_honest(bands)
@@ -114,7 +114,7 @@ def test_a_second_press_skips_the_compression_and_keeps_the_error(monkeypatch):
 
 def test_a_first_press_lets_the_compression_finish(monkeypatch):
     whole = SOLVERS["solve"]()
-    press_in(monkeypatch, "solvers.solve", "compress")
+    press_in(monkeypatch, "basis.solve", "compress")
     bands = kept(SOLVERS["solve"])
     assert (bands.size, bands.error, bands.stopped) == (whole.size, whole.error, None)
 
@@ -153,7 +153,7 @@ def test_a_press_may_land_anywhere(solver, callbacks):
 
 
 def test_a_press_while_the_grid_is_being_rebuilt(monkeypatch):
-    module, rebuilds = sys.modules["bloch_nb.solvers.solve"], itertools.count()
+    module, rebuilds = sys.modules["bloch_nb.basis.solve"], itertools.count()
     review, inputs = module.BasisTask.review, module.network_inputs
 
     def ask_for_a_finer_grid(task, inside):
@@ -174,12 +174,12 @@ def test_a_press_while_the_grid_is_being_rebuilt(monkeypatch):
 
 def test_two_presses_in_a_familys_second_round_keep_the_first(monkeypatch):
     first, tasks = SOLVERS["solve_family"](), set()
-    monkeypatch.setattr("bloch_nb.solvers.family.PASS_SHARE", 0)  # so every test fails
+    monkeypatch.setattr("bloch_nb.basis.family.PASS_SHARE", 0)  # so every test fails
 
     def press_in_round_two(run):
         tasks.add(run.task)
         if len(tasks) == 2:
-            press_in(monkeypatch, "solvers.family", "shrink")
+            press_in(monkeypatch, "basis.family", "shrink")
             press()
 
     family = kept(lambda: SOLVERS["solve_family"](callbacks=[press_in_round_two]))
@@ -219,7 +219,7 @@ def test_one_press_ends_a_loop_and_a_later_line_runs(solver):
 
 
 def test_a_press_after_the_last_epoch_ends_a_loop_too(monkeypatch):
-    press_in(monkeypatch, "solvers.solve", "compress")
+    press_in(monkeypatch, "basis.solve", "compress")
     results = []
     with pytest.raises(KeyboardInterrupt):
         for _ in range(20):
@@ -327,14 +327,14 @@ def test_the_summary_says_what_ended_the_run_and_the_results_error(outcome, solv
 def test_an_unknown_error_and_a_failure_are_summed_up_too(eager, outputs, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         SOLVERS["solve"](callbacks=[lambda run: 1 / 0])
-    press_in(monkeypatch, "solvers.pinn", "estimate")
+    press_in(monkeypatch, "pinn.train", "estimate")
     kept(lambda: SOLVERS["train_pinn"](callbacks=[press_after(1)]))
     failed, stopped = outputs[0][-1]["text/plain"].splitlines()
     assert failed.startswith("Failed after 1 epoch (") and "error unknown" in stopped
 
 
 def test_a_first_press_during_the_estimate_is_acknowledged(outputs, monkeypatch):
-    press_in(monkeypatch, "solvers.pinn", "estimate")
+    press_in(monkeypatch, "pinn.train", "estimate")
     assert kept(SOLVERS["train_pinn"]).error < math.inf
     assert outputs[0][-2]["text/plain"].startswith("stopping: estimating")
 

@@ -18,13 +18,17 @@ from downloads import NBS, ROOT, code_of, directives, is_visible
 import bloch_nb as bn
 
 LAYERS = [
-    "crystal",
+    "inputs",
+    "geometry",
+    "model",
     "potentials",
     "nn",
+    "numerics",
     "pinn",
     "tutorial",
-    "solvers",
+    "basis",
     "physics",
+    "io",
     "viz",
     "cli",
     "book",

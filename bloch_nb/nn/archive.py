@@ -15,10 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..crystal.crystal import Crystal, ball_radius
-from ..crystal.lattice import Lattice, whole_box
-from ..crystal.limits import MAX_FILE_BYTES, MAX_SCALE, check_limit
-from ..crystal.series import Table
+from ..geometry.lattice import Lattice, whole_box
+from ..inputs.limits import MAX_FILE_BYTES, MAX_SCALE, check_limit
+from ..model.crystal import Crystal, ball_radius
+from ..model.series import Table
 from .files import replacing
 
 # %% auto #0

@@ -20,7 +20,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..crystal.crystal import Crystal
+from ..model.crystal import Crystal
 from bloch_nb.nn.archive import (
     check_saved_sizes,
     pack_crystal,

@@ -1,1 +1,1 @@
-"""What follows from the bands: observables, inverse design and exports."""
+"""What follows from the bands: observables and inverse design."""

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..crystal.checks import Array, as_points
-from ..crystal.limits import check_limit
+from ..inputs.checks import Array, as_points
+from ..inputs.limits import check_limit
+from ..numerics.bands import Bands
+from ..numerics.compress import for_many_points
+from ..numerics.grid import Grid
 from .motion import couplings, energy_doubt, flat_bands, longest_side
 from .refine import Local, odd_function, refine
-from ..solvers.bands import Bands
-from ..solvers.compress import for_many_points
-from ..solvers.grid import Grid
 
 # %% auto #0
 __all__ = ['require_isolated', 'berry_phase', 'berry_curvature']

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..crystal.checks import as_points
-from ..solvers.bands import Bands
-from ..solvers.descent import square
-from ..solvers.grid import Grid
+from ..inputs.checks import as_points
+from ..numerics.bands import Bands
+from ..numerics.grid import Grid
+from ..numerics.lobpcg import square
 
 # %% auto #0
 __all__ = ['differentiable_energies']

@@ -12,8 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..crystal.checks import Array, as_array, whole
-from ..crystal.limits import check_limit
+from ..inputs.checks import Array, as_array, whole
+from ..inputs.limits import check_limit
+from ..numerics.bands import Bands
+from ..numerics.compress import for_many_points
 from bloch_nb.physics.patches import (
     bend,
     block,
@@ -23,8 +25,6 @@ from bloch_nb.physics.patches import (
     mesh_steps,
     solve_patches,
 )
-from ..solvers.bands import Bands
-from ..solvers.compress import for_many_points
 
 # %% auto #0
 __all__ = ['HALVES', 'STRAIGHT', 'ROUNDS', 'MOST_HALVED', 'INSIDE', 'BEYOND', 'simplex_share', 'simplices', 'count_linear',

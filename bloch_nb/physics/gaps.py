@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..crystal.checks import Array
+from ..inputs.checks import Array
+from ..numerics.bands import Bands
+from ..numerics.compress import for_many_points
 from .patches import bend, block, half_zone, mesh_shape, mesh_steps, solve_patches
-from ..solvers.bands import Bands
-from ..solvers.compress import for_many_points
 
 # %% auto #0
 __all__ = ['SHARP', 'SMOOTH', 'MOST_PATCHES', 'likely_depth', 'lowest_on_meshes', 'polish', 'Gap', 'band_gap']

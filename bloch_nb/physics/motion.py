@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..crystal.checks import Array, as_points
-from ..crystal.crystal import Crystal
-from ..crystal.sampling import check_points
+from ..geometry.sampling import check_points
+from ..inputs.checks import Array, as_points
+from ..model.crystal import Crystal
+from ..numerics.bands import Bands
 from .refine import Local, odd_function, refine, resolution, with_more_bands
-from ..solvers.bands import Bands
 
 # %% auto #0
 __all__ = ['LOOSEST', 'ROUNDING', 'shared', 'solver_slopes', 'longest_side', 'energy_doubt', 'flat_bands', 'refined_slopes',

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..crystal.checks import Array
-from ..crystal.lattice import Lattice
-from ..solvers.bands import Bands
+from ..geometry.lattice import Lattice
+from ..inputs.checks import Array
+from ..numerics.bands import Bands
 
 # %% auto #0
 __all__ = ['mesh_shape', 'mesh_steps', 'block', 'half_zone', 'lowest', 'solve_patches', 'bend']

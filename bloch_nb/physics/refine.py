@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..crystal.checks import Array
-from ..crystal.crystal import Crystal, ball_radius
-from ..crystal.sampling import check_points
-from ..solvers.bands import Bands
-from ..solvers.estimate import free_cutoff, guarded
-from ..solvers.grid import Grid
-from ..solvers.waves import PlaneWaveBands
+from ..geometry.sampling import check_points
+from ..inputs.checks import Array
+from ..model.crystal import Crystal, ball_radius
+from ..numerics.bands import Bands
+from ..numerics.estimate import free_cutoff, guarded
+from ..numerics.grid import Grid
+from ..numerics.waves import PlaneWaveBands
 
 # %% auto #0
 __all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'Change', 'SETTLED', 'GROWTH', 'MOST_WAVES', 'LAG', 'PATIENCE', 'SoftHamiltonian',

@@ -4,10 +4,10 @@ Heights are energies and widths are lengths, in the units of the crystal that ta
 are in reduced coordinates.
 """
 
-from bloch_nb.crystal.arrays import pixels, sampled
-from bloch_nb.crystal.functions import over_sites, wrapped
-from bloch_nb.crystal.series import Potential
-from bloch_nb.crystal.shapes import (
+from bloch_nb.model.arrays import pixels, sampled
+from bloch_nb.model.functions import over_sites, wrapped
+from bloch_nb.model.series import Potential
+from bloch_nb.model.shapes import (
     cosine,
     fourier,
     free,

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..crystal.checks import Array
-from ..crystal.crystal import Crystal
-from ..crystal.examples import dimer_chain, egg_box, honeycomb
-from ..crystal.zone import k_path
-from ..solvers.family import Family, solve_family
+from ..basis.family import Family, solve_family
+from ..geometry.zone import k_path
+from ..inputs.checks import Array
+from ..model.crystal import Crystal
+from ..model.examples import dimer_chain, egg_box, honeycomb
 from .plots import along, cell_mesh, in_plane, mark_path
 
 if TYPE_CHECKING:

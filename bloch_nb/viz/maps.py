@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..crystal.checks import Array, as_array, whole
-from ..crystal.limits import check_limit
-from ..crystal.zone import k_path
+from ..geometry.zone import k_path
+from ..inputs.checks import Array, as_array, whole
+from ..inputs.limits import check_limit
+from ..numerics.bands import Bands
+from ..numerics.compress import for_many_points
 from ..physics.berry import berry_curvature
 from ..physics.dos import binned_dos
-from ..solvers.bands import Bands
-from ..solvers.compress import for_many_points
 from .plots import axes_or_new, plot_bands, zone_outline
 
 if TYPE_CHECKING:

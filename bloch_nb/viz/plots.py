@@ -9,13 +9,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..crystal.checks import Array, whole
-from ..crystal.crystal import Crystal
-from ..crystal.lattice import Lattice
-from ..crystal.limits import check_limit
-from ..crystal.zone import KPath, k_path, to_wedge, zone_shape
+from ..geometry.lattice import Lattice
+from ..geometry.zone import KPath, k_path, to_wedge, zone_shape
+from ..inputs.checks import Array, whole
+from ..inputs.limits import check_limit
+from ..model.crystal import Crystal
 from ..nn.monitor import draw_losses
-from ..solvers.bands import Bands
+from ..numerics.bands import Bands
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,0 +1,1 @@
+"""The neural basis, for one crystal or a family."""

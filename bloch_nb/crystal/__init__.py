@@ -1,1 +1,0 @@
-"""Lattices, zones, potentials and the crystal."""

@@ -1,0 +1,1 @@
+"""Lattices, zones, paths, and points drawn in them."""

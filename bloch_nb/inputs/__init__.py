@@ -1,0 +1,1 @@
+"""Checks on what users type, and the limits on its size."""

@@ -1,0 +1,1 @@
+"""Potentials, the crystal and its Hamiltonian."""

@@ -1,0 +1,1 @@
+"""What all solvers share: eigensolvers, the error estimate, compression and the result."""

@@ -1,1 +1,0 @@
-"""The three solvers, their common interface, and their error estimate."""
