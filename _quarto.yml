@@ -82,6 +82,7 @@ website:
           - section: "Solvers"
             contents:
               - library/grid.ipynb
+              - library/parallel.ipynb
               - library/bands.ipynb
               - library/waves.ipynb
               - library/estimate.ipynb
