@@ -62,7 +62,12 @@ website:
               - library/functions.ipynb
               - library/calling.ipynb
               - library/rules.ipynb
+              - library/matrices.ipynb
+              - library/matrix_functions.ipynb
+              - library/mass.ipynb
               - library/crystal.ipynb
+              - library/fields.ipynb
+              - library/packing.ipynb
               - library/checks.ipynb
               - library/limits.ipynb
           - section: "Training"

@@ -17,7 +17,7 @@ from ..inputs.checks import Array, as_array, as_points, find_units, positive, re
 from ..inputs.limits import MAX_ASPECT, check_limit
 
 # %% auto #0
-__all__ = ['shortest_vectors', 'nearest_point', 'whole_box', 'Lattice']
+__all__ = ['shortest_vectors', 'nearest_point', 'whole_box', 'generic_direction', 'Lattice']
 
 # %% ../../nbs/library/lattice.ipynb #c07
 def shortest_vectors(vectors: Array) -> Array:
@@ -28,7 +28,7 @@ def shortest_vectors(vectors: Array) -> Array:
     _, whole_numbers = minkowski_reduce(padded, pbc=np.arange(3) < d)
     return np.asarray(whole_numbers[:d, :d] @ vectors)
 
-# %% ../../nbs/library/lattice.ipynb #2357d5d7
+# %% ../../nbs/library/lattice.ipynb #3cff1c94
 def nearest_point(short: Array, r: Array) -> Array:
     "The lattice point (n, d) nearest to each of `r` (n, d), for reduced vectors `short`."
     steps = np.array(list(itertools.product((0, 1, -1), repeat=len(short)))) @ short
@@ -49,6 +49,11 @@ def whole_box(reach: Array) -> Array:
         count, "MAX_LATTICE_POINTS", "The number of lattice points", "Ask for a smaller range."
     )
     return np.asarray(np.indices(tuple(2 * reach + 1)).reshape(len(reach), -1).T - reach)
+
+
+def generic_direction(d: int) -> Array:
+    "A direction (d,) with irrational slopes. It lies in no mirror, and tells every G from -G."
+    return np.asarray(np.pi ** -np.arange(d))
 
 # %% ../../nbs/library/lattice.ipynb #b1d900c8
 def _checked(vectors: Any) -> Array:

@@ -17,7 +17,8 @@ from torch import Tensor
 from .limits import check_limit
 
 # %% auto #0
-__all__ = ['Array', 'size_of', 'as_array', 'read_only', 'as_points', 'as_tensor', 'positive', 'whole', 'Units', 'find_units']
+__all__ = ['Array', 'size_of', 'as_array', 'read_only', 'as_points', 'as_tensor', 'as_complex', 'is_complex', 'positive', 'whole',
+           'Units', 'find_units']
 
 # %% ../../nbs/library/checks.ipynb #69e4be6d
 Array = NDArray[Any]
@@ -65,7 +66,7 @@ def as_points(value: Any, d: int, name: str) -> Array:
         )
     return array
 
-# %% ../../nbs/library/checks.ipynb #85843d0c
+# %% ../../nbs/library/checks.ipynb #853b5f13
 def _holds_tensors(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return any(map(_holds_tensors, value))
@@ -86,6 +87,23 @@ def as_tensor(value: Any, name: str, shape: tuple[()] | None = None) -> Tensor:
         else torch.from_numpy(array.copy())
     )
     return copy if shape is None else copy.reshape(shape)
+
+
+def as_complex(value: Any, name: str) -> Tensor:
+    "A complex128 copy of `value` on the CPU that keeps its gradients."
+    if isinstance(value, tuple | list) and len(value):
+        rows = [as_complex(row, name) for row in value]
+        if len({row.shape for row in rows}) > 1:
+            raise ValueError(f"Rows of equal length are needed for {name}; got {value!r:.60}.")
+        return torch.stack(rows)
+    if not is_complex(value):
+        return as_tensor(value, name).to(torch.complex128)
+    return torch.complex(as_tensor(value.real, name), as_tensor(value.imag, name))
+
+
+def is_complex(value: Any) -> bool:
+    "Whether `value`, a number, an array or a tensor, has a complex type."
+    return value.is_complex() if isinstance(value, Tensor) else bool(np.iscomplexobj(value))
 
 
 def positive(value: Any, name: str, zero: bool = False) -> float:

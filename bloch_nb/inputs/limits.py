@@ -2,10 +2,10 @@
 
 # %% auto #0
 __all__ = ['MAX_NUMBERS', 'MAX_SCALE', 'MAX_ASPECT', 'MAX_CUBES', 'MAX_LATTICE_POINTS', 'MAX_PATH_POINTS', 'MAX_STRENGTH',
-           'MAX_REACH', 'MAX_SITES', 'MAX_TABLE', 'MAX_WIDTH', 'MAX_DEPTH', 'MAX_SAMPLES', 'MAX_WEIGHTS',
-           'MAX_SIDE_POINTS', 'MAX_STEP_VALUES', 'MAX_SHIFTS', 'MAX_PINN_BANDS', 'MAX_SHIFT_SEARCH', 'MAX_FILE_WAVES',
-           'MAX_FILE_BYTES', 'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_BINS', 'MAX_DRAWN_CELLS', 'MAX_RINGS',
-           'in_figures', 'check_limit']
+           'MAX_REACH', 'MAX_SITES', 'MAX_TABLE', 'MAX_COMPONENTS', 'MAX_MASS_RATIO', 'MAX_WIDTH', 'MAX_DEPTH',
+           'MAX_SAMPLES', 'MAX_WEIGHTS', 'MAX_SIDE_POINTS', 'MAX_STEP_VALUES', 'MAX_SHIFTS', 'MAX_PINN_BANDS',
+           'MAX_SHIFT_SEARCH', 'MAX_FILE_WAVES', 'MAX_FILE_BYTES', 'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_BINS',
+           'MAX_DRAWN_CELLS', 'MAX_RINGS', 'in_figures', 'check_limit']
 
 # %% ../../nbs/library/limits.ipynb #8bacc79a
 def in_figures(number: object) -> str:
@@ -26,7 +26,7 @@ def check_limit(value: float, limit: str, what: str, remedy: str) -> None:
             f"got {in_figures(value)}. {remedy}"
         )
 
-# %% ../../nbs/library/limits.ipynb #1b82902b
+# %% ../../nbs/library/limits.ipynb #f283a826
 # The numbers in one argument, such as an array of k. That many take a gigabyte.
 MAX_NUMBERS = 2**27
 
@@ -58,6 +58,13 @@ MAX_SITES = 100_000
 # The samples in an array, or the entries of a Fourier table: 4096² or 256³, more than any solver's
 # grid can hold.
 MAX_TABLE = 2**24
+
+# The components of a state, such as spins or layers. Eight is the largest usual k·p model, and a
+# solver's work grows as their cube.
+MAX_COMPONENTS = 8
+
+# The heaviest mass in a crystal over the lightest. The waves that a solver needs grow with it.
+MAX_MASS_RATIO = 1e6
 
 # %% ../../nbs/library/limits.ipynb #5efe8c39
 # The units in one layer of a network, or its Fourier features. Such a layer has 17 million weights.
