@@ -1,9 +1,16 @@
-"""How accurate `solve` is, how soon, and whether its `error` is true."""
+"""How accurate the solvers are, how soon, and whether their `error` is true."""
 
+from functools import partial
 from typing import Any
 
+import torch
+
 import bloch_nb as bn
-from benchmarks.measure import oblique_crystal, timed, unseen_k, warm_up
+from benchmarks.campaign import known, report
+from benchmarks.campaign.case import Case
+from benchmarks.campaign.draw import NAMES
+from benchmarks.campaign.judge import Truth
+from benchmarks.measure import timed, unseen_k, warm_up
 
 CASES = [
     ("free", 8, 1e-4), ("cosine", 8, 1e-4), ("atom", 8, 1e-4), ("honeycomb", 8, 1e-3),
@@ -30,6 +37,29 @@ def cases() -> list[dict[str, Any]]:
     return [{"crystal": name} | measure(bn.example(name), n, tol, 40) for name, n, tol in CASES]
 
 
-def random_crystals() -> list[dict[str, Any]]:
+def campaign() -> list[dict[str, Any]]:
+    """The counts for all the hostile crystals of seed 0."""
+    return report.counts(report.run(list(NAMES), seed=0, processes=torch.get_num_threads()))
+
+
+def general_job(case: Case, solver: str) -> tuple[dict[str, Any], bn.Bands]:
+    run = partial(bn.solve, progress=False) if solver == "solve" else bn.plane_waves
+    seconds, bands = timed(lambda: run(case.crystal(), case.n_bands, case.tol))
+    verdict = Truth(case.reference()).verdict(solver, bands)
+    row = {"job": case.note, "solver": solver, "bands": case.n_bands, "tol": case.tol}
+    found = {"converged": verdict.converged, "estimate": verdict.error, "true": verdict.true}
+    return row | found | {"seconds": seconds}, bands
+
+
+def general() -> dict[str, list[dict[str, Any]]]:
+    """Fields, layers and two masses, with the crystal's set-up; and the bilayer's Chern numbers."""
     warm_up()
-    return [measure(oblique_crystal(seed), 8, 1e-3, 30) for seed in range(30)]
+    rows, chern, bilayer = [], [], known.mote2()
+    for case in (known.magnetic_lattice(), bilayer, known.superlattice(), known.two_mass_dot()):
+        for solver in ("solve", "plane_waves"):
+            row, bands = general_job(case, solver)
+            rows.append(row)
+            if case is bilayer:
+                seconds, numbers = timed(lambda b=bands: [bn.chern_number(b, n) for n in range(3)])
+                chern.append({"solver": solver, "numbers": numbers, "seconds": seconds})
+    return {"bands": rows, "chern": chern}

@@ -86,7 +86,7 @@ def smooth_case(rng, note, V, A=None, mass=1.0, centre=0.0):
         f"{note}, {form}",
         crystal,
         lambda: Dense(vectors, V, field, mass, centre=centre),
-        whole(rng, 1, 8 if d < 3 else 4),
+        int(rng.integers(1, 9 if d < 3 else 5)),
         spread(rng, TIGHTEST[d], 2e-2),
     )
 
@@ -98,7 +98,7 @@ def smooth_potential(rng, d, c):
 
 def magnetic(rng, d):
     """A periodic vector potential, and half of the time a constant one on top."""
-    V, size = smooth_potential(rng, d, 1), spread(rng, 0.5, {1: 10, 2: 4, 3: 1}[d])
+    V, size = smooth_potential(rng, d, 1), spread(rng, *{1: (1, 10), 2: (1.5, 6), 3: (0.5, 1.5)}[d])
     constant = pick(rng, 0, 1) * rng.normal(size=d) * spread(rng, 1, 20)
     A = [series(rng, V.vectors, 1, size, a) for a in constant]
     return smooth_case(rng, f"a periodic A of {size:.1f}", V, A, centre=constant)
@@ -204,7 +204,7 @@ def bilayers(rng, d):
         f"twisted by {layers.theta:.2f}°",
         lambda: bilayer_crystal(layers),
         lambda: bilayer_reference(layers),
-        whole(rng, 1, 6),
+        int(rng.integers(1, 7)),
         spread(rng, 3e-4, 3e-2),
     )
 

@@ -228,7 +228,7 @@ def real_units(rng, d):
 def oblique(rng, d):
     """Round wells and barriers in a cell with no symmetry. These do not separate."""
     vectors, count = oblique_cell(rng, d), whole(rng, 1, {2: 9, 3: 2}[d])
-    widths = spread(rng, *{2: (0.05, 0.16), 3: (0.19, 0.24)}[d], count)
+    widths = spread(rng, *{2: (0.06, 0.16), 3: (0.19, 0.24)}[d], count)
     strength = {2: 1.2, 3: 0.7}[d]
     wells = [(rng.random(d), strength * rng.uniform(-1, 0.5) / w**2, w) for w in widths]
     field, form = Gaussians(vectors, wells), pick(rng, "built-in", "built-in", "over_sites")
