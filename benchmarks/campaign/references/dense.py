@@ -10,8 +10,9 @@ from scipy.special import j1
 from benchmarks.campaign.references.zone import box, fold, reciprocal
 
 GROWTH = 1.22  # of the cutoff, from one trial to the next
-SAFETY = 1.5  # times the change in that step bounds what is left, if it falls as 1/G³ or faster
+SAFETY = 2  # times the change in that step bounds what is left, if it falls as 1/G³ or faster
 PROBES = 3  # the k at which a cutoff is tried, before it is tried at all of them
+NEAR_ENOUGH = 2  # times the goal, since another round would cost more than all before it
 MOST_ROWS = 2500
 TAIL = 4  # cutoffs, out to which the waves of a disc are added by perturbation theory
 SPARE = 6  # levels above those wanted, which that perturbation may mix in
@@ -43,11 +44,11 @@ class Dense:
                 continue
             after = fine.levels(k[:PROBES], n)
             doubt = SAFETY * np.abs(after - before).max()
-            if doubt < goal or len(fine.U) > MOST_ROWS:
+            if doubt < NEAR_ENOUGH * goal or len(fine.U) > MOST_ROWS:
                 rest = fine.levels(k[PROBES:], n)
                 change = np.abs(rest - coarse.levels(k[PROBES:], n)).max(initial=0)
                 doubt = max(doubt, SAFETY * change)
-                if doubt < 2 * goal or len(fine.U) > MOST_ROWS:  # near enough to spare a round
+                if doubt < NEAR_ENOUGH * goal or len(fine.U) > MOST_ROWS:
                     return np.concatenate([after, rest]), doubt
             coarse, before = fine, after
 
