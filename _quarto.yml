@@ -69,18 +69,25 @@ website:
               - library/fields.ipynb
               - library/packing.ipynb
               - library/checks.ipynb
+              - library/modes.ipynb
               - library/limits.ipynb
           - section: "Training"
             contents:
               - library/forward.ipynb
               - library/optimiser.ipynb
+              - library/seeding.ipynb
+              - library/task.ipynb
               - library/training.ipynb
+              - library/checkpoint.ipynb
+              - library/crystal_task.ipynb
               - library/monitor.ipynb
               - library/stopping.ipynb
               - library/files.ipynb
               - library/archive.ipynb
               - library/batch.ipynb
               - library/recipe.ipynb
+              - library/pinn_model.ipynb
+              - library/pinn_points.ipynb
               - library/pinn_task.ipynb
               - library/fingerprint.ipynb
               - library/pinn.ipynb

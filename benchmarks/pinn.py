@@ -23,7 +23,7 @@ def step() -> dict[str, float]:
     adam = torch.optim.Adam([*wave.parameters(), *energy.parameters()], PUBLISHED.first_rate)
 
     def nested() -> None:
-        train_epoch(wave, energy, adam, task.r[:, 0], task.k[:, 0], PUBLISHED)
+        train_epoch(wave, energy, adam, task.points.r[:, 0], task.points.k[:, 0], PUBLISHED)
 
     # A layer takes three products: forward, and the gradients of its input and its weights.
     layers = [

@@ -4,17 +4,20 @@ Build a `Crystal` from a `Lattice` and a potential, then solve it with `solve` (
 `train_pinn` (the two-network PINN) or `plane_waves` (the classical reference).
 """
 
+import sys as _sys
+
 from bloch_nb import potentials
 from bloch_nb.basis.family import Family, solve_family
 from bloch_nb.basis.solve import solve
 from bloch_nb.geometry.lattice import Lattice
 from bloch_nb.geometry.zone import KPath, k_path, special_points
+from bloch_nb.inputs.modes import guard as _guard
 from bloch_nb.io.exchange import to_ase, to_csv
 from bloch_nb.io.storage import load
 from bloch_nb.model.crystal import Crystal
 from bloch_nb.model.examples import dimer_chain, egg_box, example, honeycomb
 from bloch_nb.nn.layers import Split
-from bloch_nb.nn.training import Run
+from bloch_nb.nn.task import Run
 from bloch_nb.numerics.bands import Bands, ConvergenceWarning
 from bloch_nb.numerics.compress import compress
 from bloch_nb.numerics.waves import plane_waves
@@ -60,3 +63,7 @@ __all__ = [
     "plot_dos", "plot_bands_and_dos", "plot_band_map", "plot_band_surface", "plot_curvature",
     "explore",
 ]  # fmt: skip
+
+# Every public function and method runs without the caller's inference mode, autocast or default
+# device. Split is a layer, and follows them as torch's own layers do.
+_guard(_sys.modules[__name__], but=("Split",))

@@ -24,7 +24,7 @@ from bloch_nb.nn import layers
 from bloch_nb.nn.derivatives import derivatives
 from bloch_nb.nn.forward import forward_derivatives
 from bloch_nb.nn.networks import WaveNetwork
-from bloch_nb.nn.training import seeded
+from bloch_nb.nn.seeding import seeded
 from bloch_nb.pinn.loss import loss_terms
 from bloch_nb.pinn.task import PINNTask
 from bloch_nb.pinn.train import assess
@@ -53,8 +53,8 @@ def test_a_published_step_has_the_loss_and_gradients_of_the_plain_version():
     task = PINNTask(bn.example("free"), bn.Recipe.published(dtype=torch.float64), 0, CPU)
     r, k, V = task.batches(0)[0]
     wave, energy = (net.double() for net in build(PUBLISHED))
-    wave.load_state_dict(task.pinn.wave.state_dict())
-    energy.layers.load_state_dict(task.pinn.energy.layers.state_dict())
+    wave.load_state_dict(task.model.wave.state_dict())
+    energy.layers.load_state_dict(task.model.energy.layers.state_dict())
     objective, loss = task.losses(task.evaluate(r, k, V))
     gradients = torch.autograd.grad(objective, task.optimiser.parameters)
     equation, norm = loss_terms(wave, energy, r[:, 0], k[:, 0], PUBLISHED.norm_points)
@@ -84,19 +84,19 @@ def test_an_edited_chapter_is_what_the_library_trains(edit, monkeypatch):
         monkeypatch.setattr(layers.ComplexLinear, "forward", lambda self, z: 2 * forward(self, z))
     task = PINNTask(bn.example("cosine"), recipe, 0, CPU)
     batch = task.evaluate(*task.batches(0)[0])
-    torch.testing.assert_close(batch.u, task.pinn.wave(batch.r, batch.k.expand_as(batch.r)))
+    torch.testing.assert_close(batch.u, task.model.wave(batch.r, batch.k.expand_as(batch.r)))
 
 
 def test_the_published_points():
     task = PINNTask(bn.example("free"), bn.Recipe.published(), 0, CPU)
-    k = task.k[:, 0].double().numpy() / (2 * np.pi)
+    k = task.points.k[:, 0].double().numpy() / (2 * np.pi)
     shifts = np.round(k - 0.25)
     x, y = (k - shifts).T
     assert len(k) == 5000 and set(shifts.ravel()) == {-1, 0, 1}
     assert (y > -1e-6).all() and (y < x + 1e-6).all() and (x < 0.5 + 1e-6).all()
     on_path = np.min(np.abs([y, x - 0.5, x - y]), axis=0) < 1e-6
     assert on_path[:1500].all() and on_path[1500:].mean() < 0.01
-    assert task.pinn.n_bands == 6 and task.pinn.wave.body.B.shape == (128, 8)
+    assert task.model.n_bands == 6 and task.model.wave.body.B.shape == (128, 8)
 
 
 def test_tuned_free_electrons():

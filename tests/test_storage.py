@@ -156,7 +156,7 @@ def fill_the_disk(monkeypatch, after):
 
 @pytest.mark.parametrize("after", [0, 3, 6], ids=["start", "middle", "end"])
 def test_a_failed_checkpoint_warns_once_and_costs_nothing(after, tmp_path, monkeypatch):
-    monkeypatch.setattr("bloch_nb.nn.training.CHECKPOINT_SECONDS", -1)  # after every epoch
+    monkeypatch.setattr("bloch_nb.nn.checkpoint.CHECKPOINT_SECONDS", -1)  # after every epoch
     fill_the_disk(monkeypatch, after)
     with pytest.warns(RuntimeWarning, match="No space left.*run") as caught:
         bands = briefly(bn.example("mathieu"), checkpoint=tmp_path / "run")

@@ -94,6 +94,12 @@ def test_imports_go_one_way():
         assert all(LAYERS.index(need[1]) <= LAYERS.index(name[1]) for need in needs), name
 
 
+def test_networks_and_training_know_no_crystal():
+    for name, needs in imports().items():
+        if name[1] == "nn":
+            assert {need[1] for need in needs} <= {"inputs", "nn"}, name
+
+
 def test_importing_is_light_and_changes_nothing():
     script = """
 import sys, torch, numpy as np, warnings

@@ -9,59 +9,96 @@ import torch
 from torch import Tensor
 
 # %% auto #0
-__all__ = ['Adam', 'scheduled']
+__all__ = ['EPSILON', 'RENEW_AXES', 'Adam', 'SOAP', 'scheduled']
 
-# %% ../../nbs/library/optimiser.ipynb #c07
-def _axes(covariance: Tensor) -> Tensor:
-    precise = torch.complex128 if covariance.is_complex() else torch.float64
-    safe = covariance.to("cpu", precise).nan_to_num(0, 0, 0)  # the loop reports a NaN loss
-    return torch.as_tensor(torch.linalg.eigh(safe).eigenvectors).to(covariance)
+# %% ../../nbs/library/optimiser.ipynb #57dbc0e4
+EPSILON = 1e-8  # keeps a step finite where the gradient vanishes
 
 
 class Adam:
-    """Adam on `parameters`; with `rotate`, SOAP, whose axes are renewed every ten steps.
+    """Adam on `parameters`. `betas` are the memories of the mean gradient and of its square.
 
     No tensor in `state` is ever changed in place, so a shallow copy of it is a snapshot.
     """
 
     def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        betas: tuple[float, float] = (0.9, 0.999),
-        rotate: bool = False,
+        self, parameters: Iterable[Tensor], betas: tuple[float, float] = (0.9, 0.999)
     ) -> None:
-        self.parameters, self.betas, self.rotate = list(parameters), betas, rotate
+        self.parameters, self.betas = list(parameters), betas
         self.state: dict[str, Tensor] = {}
         self.steps = 0
-
-    def _matrix(self, x: Tensor) -> Tensor:
-        if not self.rotate:
-            return x
-        return torch.view_as_complex(x) if x.shape[2:] == (2,) else x.view(*x.shape[:1] or (1,), -1)
-
-    def _mean(self, name: str, new: Tensor, beta: float) -> Tensor:
-        "A running mean that is unbiased from the first step."
-        self.state[name] = self.state.get(name, new).lerp(new, (1 - beta) / (1 - beta**self.steps))
-        return self.state[name]
 
     def step(self, loss: Tensor, rate: float) -> None:
         "Move the parameters one step down `loss`."
         gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         self.steps += 1
-        for i, (p, g) in enumerate(zip(self.parameters, gradients, strict=True)):
-            g = self._matrix(g.contiguous())
-            m = self._mean(f"m{i}", g, self.betas[0])
-            if self.rotate:
-                for side, outer in (("L", g @ g.mH), ("R", g.mH @ g)):
-                    covariance = self._mean(f"{side}{i}", outer, self.betas[1])
-                    if self.steps % 10 == 1:
-                        self.state[f"Q{side}{i}"] = _axes(covariance)
-                L, R = self.state[f"QL{i}"], self.state[f"QR{i}"]
-                g, m = L.mH @ torch.stack([g, m]) @ R
-            move = m / self._mean(f"v{i}", (g * g.conj()).real, self.betas[1]).sqrt().add_(1e-8)
-            self._matrix(p.detach()).sub_(L @ move @ R.mH if self.rotate else move, alpha=rate)
+        for i, (parameter, gradient) in enumerate(zip(self.parameters, gradients, strict=True)):
+            self._move(i, parameter.detach(), gradient.contiguous(), rate)
 
-# %% ../../nbs/library/optimiser.ipynb #c11
+    def _move(self, i: int, weights: Tensor, gradient: Tensor, rate: float) -> None:
+        "Step the `weights` of parameter number `i`, in place."
+        mean = self._mean(f"m{i}", gradient, self.betas[0])
+        weights.sub_(mean / self._size(i, gradient), alpha=rate)
+
+    def _size(self, i: int, gradient: Tensor) -> Tensor:
+        "The root of the running mean of |gradient|², entry by entry."
+        square = (gradient * gradient.conj()).real
+        return self._mean(f"v{i}", square, self.betas[1]).sqrt().add_(EPSILON)
+
+    def _mean(self, name: str, new: Tensor, beta: float) -> Tensor:
+        "A running mean that is unbiased from the first step."
+        share = (1 - beta) / (1 - beta**self.steps)  # of the new value: at first, all
+        self.state[name] = self.state.get(name, new).lerp(new, share)
+        return self.state[name]
+
+# %% ../../nbs/library/optimiser.ipynb #2dfba58b
+RENEW_AXES = 10  # steps between two eigenproblems, which cost far more than a step
+
+
+def _as_matrix(x: Tensor) -> Tensor:
+    "A view of a parameter, or of its gradient, as a matrix."
+    if x.shape[2:] == (2,):  # a complex layer's weights, as pairs of real numbers
+        return torch.view_as_complex(x)
+    rows = len(x) if x.ndim > 0 else 1
+    return x.view(rows, -1)
+
+
+def _eigenvectors(covariance: Tensor) -> Tensor:
+    precise = torch.complex128 if covariance.is_complex() else torch.float64
+    finite = covariance.to("cpu", precise).nan_to_num(0, 0, 0)  # the loop reports a NaN loss
+    vectors: Tensor = torch.linalg.eigh(finite).eigenvectors
+    return vectors.to(covariance)
+
+
+class SOAP(Adam):
+    "Adam along the axes of each parameter's own gradients."
+
+    def __init__(
+        self, parameters: Iterable[Tensor], betas: tuple[float, float] = (0.95, 0.95)
+    ) -> None:
+        super().__init__(parameters, betas)
+
+    def _move(self, i: int, weights: Tensor, gradient: Tensor, rate: float) -> None:
+        g = _as_matrix(gradient)
+        mean = self._mean(f"m{i}", g, self.betas[0])
+        left = self._axes(f"L{i}", g @ g.mH)
+        right = self._axes(f"R{i}", g.mH @ g)
+
+        # Turn both into those axes, take Adam's step there, and turn it back.
+        turned_g, turned_mean = left.mH @ torch.stack([g, mean]) @ right
+        turned_step = turned_mean / self._size(i, turned_g)
+        _as_matrix(weights).sub_(left @ turned_step @ right.mH, alpha=rate)
+
+    def _axes(self, name: str, product: Tensor) -> Tensor:
+        "The eigenvectors of the running mean of `product`, as they were last renewed."
+        covariance = self._mean(name, product, self.betas[1])
+        if self.steps % RENEW_AXES == 1:
+            self.state[f"Q{name}"] = _eigenvectors(covariance)
+        return self.state[f"Q{name}"]
+
+# %% ../../nbs/library/optimiser.ipynb #da42d280
 def scheduled(rate: float, step: int, warmup: int, decay: float | None) -> float:
     "The rate at `step` (from 0). It has halved by step `decay`; None keeps it constant."
-    return rate * min(1, (step + 1) / (warmup + 1)) / (1 + (step / decay) ** 2 if decay else 1)
+    rise = min(1, (step + 1) / (warmup + 1))
+    fall = 1 + (step / decay) ** 2 if decay else 1
+    return rate * rise / fall
