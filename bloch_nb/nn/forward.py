@@ -74,12 +74,12 @@ def forward_derivatives(wave: WaveNetwork, r: Tensor, k: Tensor) -> tuple[Tensor
     z = z @ torch.view_as_complex(wave.body.output.weight)[0]
     return z[0] + torch.view_as_complex(wave.body.output.bias), z[1:-1].T, z[-1]
 
-# %% ../../nbs/library/forward.ipynb #3a3d519e
+# %% ../../nbs/library/forward.ipynb #2ce5cb8c
 @torch.no_grad()
 def can_go_forward(wave: WaveNetwork) -> bool:
     "Whether `forward_derivatives` computes the same function as `wave` itself."
     if wave.body.activation != Split(torch.nn.functional.silu):
         return False
-    r = torch.linspace(0, 1, 7).to(wave.a)[:, None] * wave.a.sum(0)
+    r = torch.linspace(0, 1, 7, dtype=torch.float64).to(wave.a)[:, None] * wave.a.sum(0)
     ours, its_own = forward_derivatives(wave, r, 2 * r)[0], wave(r, 2 * r)
     return bool((ours - its_own).abs().max() <= 1e-3 * its_own.abs().max())

@@ -26,7 +26,7 @@ def _place() -> Hashable:
     # A line that is typed again at Python's prompt compiles to equal code, but not the same code.
     return current_cell() or tuple((frame.f_code, id(frame.f_code), n) for frame, n in stack)
 
-# %% ../../nbs/library/stopping.ipynb #40694e8f
+# %% ../../nbs/library/stopping.ipynb #85246545
 T = TypeVar("T")
 
 
@@ -39,15 +39,14 @@ class Stop:
         self.limit = math.inf  # the number of presses that interrupts the work in hand
 
     def __enter__(self) -> Self:
+        # Only the main thread gets signals, so a press is never meant for another.
+        is_main = threading.current_thread() is threading.main_thread()
         self.place = _place()
-        if self.place in _pressed_at:
+        if is_main and self.place in _pressed_at:
             _pressed_at.clear()
             raise KeyboardInterrupt("Stop was pressed in the solve before, so this one is not run.")
-        # Only the main thread gets signals, and a program's own handler is not ours to replace.
-        self.listening = (
-            threading.current_thread() is threading.main_thread()
-            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        )
+        # A program's own handler is not ours to replace.
+        self.listening = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if self.listening:
             signal.signal(signal.SIGINT, self._press)
         return self

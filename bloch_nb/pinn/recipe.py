@@ -22,7 +22,7 @@ from .batch import Batch
 # %% auto #0
 __all__ = ['PUBLISHED', 'check_sizes', 'Recipe', 'as_recipe', 'plain_fields']
 
-# %% ../../nbs/library/recipe.ipynb #36b1ab16
+# %% ../../nbs/library/recipe.ipynb #4a9466a6
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "sampling": ("grids", "pairs"),
     "optimiser": ("soap", "adam"),
@@ -75,7 +75,8 @@ def _check(recipe: Recipe) -> None:
             'Recipe.rayleigh_weight needs an integral at each k: use sampling="grids".'
         )
     _check_weights(recipe)
-    _check_functions(recipe)
+    _check_activation(recipe)
+    _check_losses(recipe)
 
 
 def _check_weights(R: Recipe) -> None:
@@ -84,17 +85,27 @@ def _check_weights(R: Recipe) -> None:
     check_limit(weights, "MAX_WEIGHTS", "The networks' weights", "Lower a width or a depth.")
 
 
-def _check_functions(recipe: Recipe) -> None:
-    z = torch.complex(*torch.linspace(-1, 1, 2 * 3 * recipe.wave_width).view(2, 3, -1))
+def _check_activation(recipe: Recipe) -> None:
+    "Try a copy of the activation on three points, as the wave network will use it."
+    parts = torch.linspace(-1, 1, 2 * 3 * recipe.wave_width, dtype=recipe.dtype)
+    z = torch.complex(*parts.view(2, 3, -1))
     try:
-        fits = (out := copy.deepcopy(recipe.activation)(z)).is_complex() and out.shape == z.shape
-    except (TypeError, RuntimeError, AttributeError):
-        fits = False
-    if not fits:
-        raise ValueError(
-            f"Recipe.activation must map a complex tensor to one of the same shape; "
-            f"{recipe.activation!r} does not. For a real function f, use bn.Split(f)."
-        )
+        activation = copy.deepcopy(recipe.activation)
+        if isinstance(activation, torch.nn.Module):
+            activation.to("cpu", recipe.dtype)
+        out = activation(z)
+        if out.is_complex() and out.shape == z.shape:
+            return
+        outcome = f"gives {out.dtype} of shape {tuple(out.shape)}"
+    except (TypeError, RuntimeError, AttributeError) as error:
+        outcome = f"fails ({error})"
+    raise ValueError(
+        "Recipe.activation must map a complex tensor to one of the same shape; "
+        f"{recipe.activation!r} {outcome}. For a real function f, use bn.Split(f)."
+    )
+
+
+def _check_losses(recipe: Recipe) -> None:
     losses = recipe.extra_losses
     if (
         not isinstance(losses, Mapping)

@@ -26,7 +26,24 @@ from .points import FixedPairs, Points, ShiftedGrids
 from .recipe import Recipe, plain_fields
 
 # %% auto #0
-__all__ = ['JUDGE_EVERY', 'RAYLEIGH_WEIGHT', 'WEIGHT_PER_SPREAD', 'RECENT_EPOCHS', 'LOSS_MARGIN', 'PINNTask']
+__all__ = ['JUDGE_EVERY', 'RAYLEIGH_WEIGHT', 'WEIGHT_PER_SPREAD', 'RECENT_EPOCHS', 'LOSS_MARGIN', 'check_hamiltonian', 'PINNTask']
+
+# %% ../../nbs/library/pinn_task.ipynb #00d5dc15
+def check_hamiltonian(crystal: Crystal) -> None:
+    "Refuse a crystal whose Hamiltonian has a part that the PINN's loss lacks."
+    fields = crystal.fields
+    is_isotropic = np.allclose(fields.inverse_mass, np.eye(crystal.dim), rtol=0, atol=1e-12)
+    parts = {
+        f"{crystal.n_components} components": crystal.n_components > 1,
+        "a vector potential": bool(fields.A),
+        "a mass that depends on the direction": not is_isotropic,
+        "a mass that varies in space": fields.w is not None,
+    }
+    if found := [name for name, is_there in parts.items() if is_there]:
+        raise ValueError(
+            "The two-network PINN solves one component, with a single mass and no vector "
+            f"potential; this crystal has {' and '.join(found)}. Use bn.solve(crystal) instead."
+        )
 
 # %% ../../nbs/library/pinn_task.ipynb #11829234
 JUDGE_EVERY = 100  # epochs between two estimates of the error, each of which costs many
@@ -51,7 +68,7 @@ def _activation_shapes(weights: dict[str, Any]) -> dict[str, tuple[int, ...]]:
     "The shapes of those `weights` that belong to the activation, which may have some."
     return {name: tuple(x.shape) for name, x in weights.items() if ".activation." in name}
 
-# %% ../../nbs/library/pinn_task.ipynb #f762de30
+# %% ../../nbs/library/pinn_task.ipynb #a074e731
 class PINNTask(CrystalTask):
     "Train the two networks by a recipe, until the error that `judge` reports is under `goal`."
 
@@ -67,6 +84,7 @@ class PINNTask(CrystalTask):
         judge: Callable[[PINN, Batch], float] | None = None,
         goal: float = 0.0,
     ) -> None:
+        check_hamiltonian(crystal)
         self.crystal, self.recipe, self.seed = crystal, recipe, seed
         self.judge, self.goal, self.notes = judge, goal, {"error": np.inf}
         fields = plain_fields(replace(recipe, epochs=1))  # a run may be resumed for longer

@@ -113,7 +113,7 @@ def assess(bands: PINNBands) -> PINNBands:
     bands.ceiling = bands.outer(found.energies[:, bands.n_bands].min()).item()
     return bands
 
-# %% ../../nbs/library/pinn.ipynb #eb21b78f
+# %% ../../nbs/library/pinn.ipynb #da73e728
 def train_pinn(
     crystal: Crystal,
     recipe: Recipe | str = "tuned",
@@ -139,7 +139,8 @@ def train_pinn(
     Parameters
     ----------
     crystal : Crystal
-        What to solve, in one, two or three dimensions.
+        What to solve, in one, two or three dimensions. It must have one component, no vector
+        potential and a mass that is one number; `solve` takes any other.
     recipe : str or Recipe
         "tuned", "published" (the settings of the MathWorks example) or a `Recipe` of your own.
     epochs : int, optional
