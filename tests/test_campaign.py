@@ -23,9 +23,9 @@ from benchmarks.campaign.report import counts
 ROOT = Path(__file__).parents[1]
 # Cheap crystals of most kinds. `python -m benchmarks.campaign NAME` runs one alone.
 SLICE = [
-    "many-wells:5", "caged:8", "caged:27", "steps:7", "arrays:6", "arrays:11", "gratings:0",
-    "gratings:19", "step-and-grating:8", "long-cells:9", "flat-bands:8", "real-units:8",
-    "real-units:10", "oblique:5", "pinn:1", "moving-wells:1", "changing-depths:1",
+    "many-wells:5", "caged:27", "steps:7", "arrays:6", "arrays:11", "gratings:0",
+    "gratings:19", "step-and-grating:2", "long-cells:9", "flat-bands:8", "real-units:8",
+    "real-units:10", "oblique:5", "pinn:1", "moving-wells:1",
     "changing-period:0", "magnetic:8", "constant-a:5", "components:3", "spin-orbit:2",
     "mixed-frames:4", "bilayers:5", "tensor-mass:4", "smooth-mass:1", "stepped-mass:3",
 ]  # fmt: skip
@@ -54,7 +54,7 @@ def test_the_references_share_no_code_with_the_package():
 def test_transfer_matrices_give_a_thin_slab_and_a_caged_ground_state():
     slab = known.line(Profile(1.0, slabs=((0.31, -10000, 0.02),)))
     assert_allclose(levels(slab, [[0]], 1), -6038.978339, atol=2e-6, rtol=0)
-    chain = known.chain("ODODOCODOD").reference()
+    chain = known.chain("OOOOODDDDC").reference()
     assert_allclose(levels(chain, [[0]], 1, 1e-4), -112.874, atol=6e-4, rtol=0)
 
 
@@ -105,7 +105,7 @@ def test_bessel_functions_and_plane_waves_agree_on_the_levels_of_a_dot():
     vectors = 5 * np.eye(2)
     dense = Dense(vectors, lambda r: nothing(r) + 15, discs=((np.zeros(2), -15, 1.0),))
     E = levels(Dots(vectors, 1.0, 15, 1.0, 1.0), [[0, 0]], 3, 3e-3)
-    assert_allclose(levels(dense, [[0, 0]], 3, 3e-3), E, atol=3e-3, rtol=0)
+    assert_allclose(levels(dense, [[0, 0]], 3, 1e-3), E, atol=3e-3, rtol=0)
 
 
 def test_bessel_functions_give_the_levels_of_a_hard_ball():

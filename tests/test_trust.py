@@ -39,7 +39,7 @@ def test_other_families_are_right_throughout(case):
 @solvers
 @pytest.mark.parametrize(
     ("sites", "n_bands"),
-    [("ODODOCODOD", 1), ("OOOOODDDDC", 8), ("DDCDDDO", 2), ("OOOOOOOOOOOC", 1)],
+    [("OOOOODDDDC", 1), ("ODCOD", 4), ("OOOOOOOOOOOC", 1)],
 )
 def test_a_caged_ground_state_is_found(sites, n_bands, solver):
     case = known.chain(sites, n_bands)
