@@ -40,15 +40,27 @@ ABSURD = {
     "square.ball(1e9)": "MAX_LATTICE_POINTS",
     "bn.Crystal(square).values(np.broadcast_to(0.0, (10**10, 2)))": "MAX_NUMBERS",
     "L.line().k_cartesian(range(10**10))": "MAX_NUMBERS",
+    "bands.energies(np.broadcast_to(0.0, (10**10, 2)))": "MAX_NUMBERS",
+    "bn.dos(bands, 1.0, mesh=10**4)": "MAX_MESH_POINTS",
+    "bn.states_below(bands, 1.0, mesh=1e300)": "MAX_MESH_POINTS",
+    "bn.berry_phase(bands, [[0, 0], [1e9, 0], [0, 1e9]], 0)": "MAX_LOOP_STEPS",
+    "bn.plot_dos(bands, bins=10**9)": "MAX_BINS",
+    "bn.plot_potential(bands.crystal, cells=10**6)": "MAX_DRAWN_CELLS",
+    "bn.plot_wavefunction(bands, [0, 0], cells=51)": "MAX_DRAWN_CELLS",
+    "bn.plot_band_map(bands, rings=501)": "MAX_RINGS",
+    "bn.plot_band_surface(bands, rings=10**6)": "MAX_RINGS",
+    "bn.plot_curvature(bands, rings=10**6)": "MAX_RINGS",
 }
 # A refusal that came too late would end this process, and not the machine.
 CHILD = """
 import json, resource, sys, time
-import numpy as np, torch
+import matplotlib.pyplot as plt, numpy as np, torch
 import bloch_nb as bn
 
 P, L, square = bn.potentials, bn.Lattice, bn.Lattice.square()
 bn.Crystal(square, lambda x, y: 0 * x), bn.k_path(square)  # so that imports are not timed
+plt.switch_backend("Agg")
+bands = bn.plane_waves(bn.example("cosine"), 2)
 resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 30,) * 2)
 with open("/proc/self/statm") as file:
     held = int(file.read().split()[0]) * resource.getpagesize()
@@ -81,6 +93,32 @@ def test_an_absurd_size_is_refused_within_a_second(outcomes, code, limit):
     assert outcome.startswith("ValueError") and limit in outcome
     assert limits.in_figures(getattr(limits, limit)) in outcome
     assert seconds < 1
+
+
+# The system's own count of the memory in use, which sees torch's as well as NumPy's.
+MILLION_K = """
+import re, numpy as np
+import bloch_nb as bn
+
+def peak():
+    with open("/proc/self/status") as file:
+        return 1024 * int(re.search(r"VmHWM:\\s*(\\d+) kB", file.read())[1])
+
+bands, k = bn.solve(bn.example("mathieu"), 2, tol=0.05), np.linspace(-9, 9, 10**6)
+bands.energies(k[::100])  # so that libraries and their work space are loaded
+with open("/proc/self/clear_refs", "w") as file:
+    file.write("5")  # start this process's peak again from what it holds now
+before = peak()
+E = bands.energies(k)
+print((peak() - before) / E.nbytes)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The peak of memory is read from /proc.")
+def test_a_million_k_need_little_more_memory_than_their_energies():
+    done = subprocess.run([sys.executable, "-c", MILLION_K], text=True, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert 0.5 < float(done.stdout) < 1.3
 
 
 def test_large_real_crystals_are_accepted():

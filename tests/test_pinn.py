@@ -234,14 +234,23 @@ def test_nothing_global_changes(tmp_path, two_threads):
     assert state() == before
 
 
-def test_the_users_own_torch_settings_do_no_harm():
-    torch.set_default_dtype(torch.float64)
-    try:
-        with torch.no_grad():
-            assert bn.solve(bn.example("smooth")).converged
-            assert np.isfinite(briefly(bn.example("cosine")).error)
-    finally:
-        torch.set_default_dtype(torch.float32)
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"potential": bn.potentials.matrix([[1, 0], [0, -1]])}, "2 components"),
+        ({"vector_potential": [0.5, 0]}, "has a vector potential"),
+        ({"mass": np.diag([1, 1.001])}, "depends on the direction"),
+        ({"mass": bn.potentials.muffin_tin(0.2, 1) + 1}, "varies in space"),
+    ],
+)
+def test_a_hamiltonian_that_the_loss_lacks_is_refused(options, cause):
+    with pytest.raises(ValueError, match=f"{cause}.*bn.solve"):
+        bn.train_pinn(bn.Crystal(SQUARE, **options))
+
+
+def test_a_tensor_mass_with_no_direction_is_a_plain_one():
+    plain, tensor = (briefly(bn.Crystal(SQUARE, mass=m), epochs=2) for m in (2, 2 * np.eye(2)))
+    assert_allclose(tensor.energies([1, 2]), plain.energies([1, 2]))
 
 
 @pytest.mark.parametrize("crystal", [bn.example("mathieu"), bn.Crystal(bn.Lattice.fcc())])

@@ -1,7 +1,5 @@
 """Accuracy and honesty of `solve`, `plane_waves` and `compress`."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 import torch
@@ -264,15 +262,6 @@ def test_a_seed_repeats_and_another_differs():
     assert (
         0 < abs(bn.solve(crystal, seed=1).energies(k) - solved("smooth").energies(k)).max() < 1e-3
     )
-
-
-def test_a_query_needs_little_more_memory_than_its_result():
-    bands, k = solved("mathieu", bn.solve, 4), np.linspace(-9, 9, 300_000)
-    tracemalloc.start()
-    E = bands.energies(k)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1.3 * E.nbytes
 
 
 @both

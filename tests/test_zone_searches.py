@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cases import HEXAGONAL, SQUARE, dense_levels, solved, wells
+from cases import HEXAGONAL, SQUARE, dense_levels, wells
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import ellipk
@@ -82,20 +82,3 @@ def test_a_tight_binding_band_and_its_count():
     exact = 4 * ellipk(1 - x**2) / (np.pi**2 * (high - low))
     assert_allclose(density[abs(x) > 0.05], exact[abs(x) > 0.05], rtol=0.01)
     assert_allclose(np.trapezoid(density, E), below[-1] - below[0], rtol=0.005)
-
-
-@pytest.mark.parametrize(
-    ("ask", "limit"),
-    [
-        (lambda b: bn.dos(b, 1.0, mesh=10**4), "MAX_MESH_POINTS"),
-        (lambda b: bn.states_below(b, 1.0, mesh=1e300), "MAX_MESH_POINTS"),
-        (lambda b: bn.berry_phase(b, [[0, 0], [1e9, 0], [0, 1e9]], 0), "MAX_LOOP_STEPS"),
-        (lambda b: bn.plot_dos(b, bins=10**9), "MAX_BINS"),
-        (lambda b: bn.plot_potential(b.crystal, cells=10**6), "MAX_DRAWN_CELLS"),
-        (lambda b: bn.plot_wavefunction(b, [0, 0], cells=51), "MAX_DRAWN_CELLS"),
-        (lambda b: bn.plot_band_map(b, rings=501), "MAX_RINGS"),
-    ],
-)
-def test_absurd_sizes_are_refused(ask, limit):
-    with pytest.raises(ValueError, match=limit):
-        ask(solved("cosine"))

@@ -68,7 +68,7 @@ def in_plain_torch(function: Callable[Arguments, Result]) -> Callable[Arguments,
 
     return call
 
-# %% ../../nbs/library/modes.ipynb #672b4111
+# %% ../../nbs/library/modes.ipynb #ca120335
 def _guarded_member(member: Any) -> Any:
     "A method or property, in plain torch; or None, for anything else in a class."
     if inspect.isfunction(member):
@@ -83,36 +83,55 @@ def _guarded_member(member: Any) -> Any:
 
 
 def _guard_class(cls: type[Any]) -> None:
-    "Guard the public and the special methods of `cls` and of its subclasses, in place."
+    "Guard the public and the special methods of `cls`, in place."
     for name, member in list(vars(cls).items()):
         is_private = name.startswith("_") and not name.endswith("__")
         if not is_private and (guarded := _guarded_member(member)):
             setattr(cls, name, guarded)
-    for subclass in cls.__subclasses__():
-        _guard_class(subclass)
+
+
+def _descendants(cls: type[Any]) -> set[type[Any]]:
+    "`cls` and all its subclasses."
+    return {cls}.union(*map(_descendants, cls.__subclasses__()))
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "bloch_nb"
+
+
+def _public(package: ModuleType) -> Iterator[tuple[ModuleType, str]]:
+    "Each name in `package.__all__`, and in that of a package in it, with its package."
+    for name in package.__all__:
+        if isinstance(inner := getattr(package, name), ModuleType):
+            yield from _public(inner)
+        else:
+            yield package, name
 
 
 def guard(package: ModuleType, but: tuple[str, ...] = ()) -> None:
-    "Put all that is in `package.__all__`, `but` for some names, `in_plain_torch`."
-    for name in package.__all__:
-        thing = getattr(package, name)
+    "Put all that is public in `package`, `but` for some names, `in_plain_torch`."
+    classes: set[type[Any]] = set()
+    for owner, name in _public(package):
+        thing = getattr(owner, name)
         if name in but:
             continue
-        if isinstance(thing, ModuleType):
-            guard(thing)
-        elif isinstance(thing, type):
-            _guard_class(thing)
+        if isinstance(thing, type):
+            for base in thing.__mro__:
+                if _is_ours(base.__module__):
+                    classes |= _descendants(base)
         else:
             guarded = in_plain_torch(thing)
-            setattr(package, name, guarded)
+            setattr(owner, name, guarded)
             setattr(sys.modules[thing.__module__], thing.__name__, guarded)
+    for cls in classes:
+        _guard_class(cls)
 
-# %% ../../nbs/library/modes.ipynb #c778ad67
+# %% ../../nbs/library/modes.ipynb #f9af7396
 def warn(message: str, category: type[Warning]) -> None:
     "`warnings.warn`, from the nearest line outside the library."
     level = 1
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_globals.get("__name__", "").partition(".")[0] != "bloch_nb":
+        if not _is_ours(frame.f_globals.get("__name__", "")):
             break
         level += 1
     warnings.warn(message, category, stacklevel=level)
