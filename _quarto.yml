@@ -68,6 +68,7 @@ website:
               - library/crystal.ipynb
               - library/fields.ipynb
               - library/packing.ipynb
+              - library/units.ipynb
               - library/checks.ipynb
               - library/modes.ipynb
               - library/limits.ipynb

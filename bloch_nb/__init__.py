@@ -15,7 +15,7 @@ from bloch_nb.inputs.modes import guard as _guard
 from bloch_nb.io.exchange import to_ase, to_csv
 from bloch_nb.io.storage import load
 from bloch_nb.model.crystal import Crystal
-from bloch_nb.model.examples import dimer_chain, egg_box, example, honeycomb
+from bloch_nb.model.examples import dimer_chain, egg_box, example, honeycomb, twisted_bilayer
 from bloch_nb.nn.layers import Split
 from bloch_nb.nn.task import Run
 from bloch_nb.numerics.bands import Bands, ConvergenceWarning
@@ -51,7 +51,7 @@ __version__ = "0.1.0"
 __all__ = [
     # Crystals
     "Lattice", "Crystal", "potentials", "special_points", "k_path", "KPath",
-    "example", "honeycomb", "egg_box", "dimer_chain",
+    "example", "honeycomb", "egg_box", "dimer_chain", "twisted_bilayer",
     # Solvers
     "solve", "plane_waves", "train_pinn", "Bands", "compress", "load", "ConvergenceWarning",
     "solve_family", "Family", "Recipe", "Split", "Batch", "Run",

@@ -25,11 +25,12 @@ SECTIONS = {"Lattice": "Crystals", "solve": "Solvers", "velocity": "Physics", "p
 # These classes also have members that only the solvers call. Those are left out.
 MEMBERS = {
     "Bands": ["energies", "wavefunctions", "hamiltonian", "converged", "save"],
-    "Crystal": ["values"],
+    "Crystal": ["values", "vector_potential_values", "mass_values"],
     "potentials.Potential": [],
+    "potentials.Matrix": ["conj"],
 }
 # You get these from the package, and never call them.
-NOT_CALLED = {"Bands", "Family", "potentials.Potential", "ConvergenceWarning"}
+NOT_CALLED = {"Bands", "Family", "potentials.Potential", "potentials.Matrix", "ConvergenceWarning"}
 
 OPENING = """\
 # API reference

@@ -19,9 +19,9 @@ from ..inputs.checks import Array, as_complex, as_tensor, is_complex, size_of
 from ..inputs.limits import check_limit
 
 # %% auto #0
-__all__ = ['NEGLIGIBLE', 'ONE', 'Portable', 'Linear', 'smooth_shells', 'step_shells', 'Potential', 'Sum', 'look_up', 'sum_series',
-           'Table', 'constant', 'Pending', 'as_weight', 'check_components', 'common_size', 'enlarged', 'Matrix',
-           'as_matrix']
+__all__ = ['NEGLIGIBLE', 'MATRIX_HINT', 'ONE', 'Portable', 'Linear', 'smooth_shells', 'step_shells', 'Potential', 'Sum',
+           'look_up', 'sum_series', 'Table', 'constant', 'Pending', 'as_weight', 'check_components', 'common_size',
+           'enlarged', 'Matrix', 'as_matrix']
 
 # %% ../../nbs/library/series.ipynb #585adf36
 @dataclass(frozen=True)
@@ -96,13 +96,14 @@ def step_shells(lattice: Lattice, start: float, power: float) -> Array:
     shares = power * start * widths / g**2
     return np.column_stack([g, shares, np.sqrt(counts * shares)])
 
-# %% ../../nbs/library/series.ipynb #c35a4c61
+# %% ../../nbs/library/series.ipynb #aaa50287
 class Potential(Linear):
     """A real periodic function, as made by the functions of `bn.potentials`.
 
     Potentials can be added to each other and to constants, subtracted, and multiplied or divided
-    by a number. Their energies and lengths are in the units of the `Crystal` that takes them,
-    whose `potential` is then ready to give values and coefficients.
+    by a number. A complex number or a constant matrix as a factor makes a `Matrix`. Their energies
+    and lengths are in the units of the `Crystal` that takes them, whose `potential` is then ready
+    to give values and coefficients.
 
     Examples
     --------
@@ -203,7 +204,7 @@ class Potential(Linear):
         return copy.copy(self)
 
     def conj(self) -> Potential:
-        "The complex conjugate, which for a real function is itself."
+        "The complex conjugate, which for a real function is the function itself."
         return self
 
     def __add__(self, other: Any) -> Any:
@@ -272,8 +273,9 @@ class Sum(Potential):
     def on(self, lattice: Lattice) -> Potential:
         return Sum(tuple(term.on(lattice) for term in self.terms), self.weights)
 
-# %% ../../nbs/library/series.ipynb #3e60b904
+# %% ../../nbs/library/series.ipynb #486fa7e3
 NEGLIGIBLE = 1e-11  # a coefficient this small beside the largest is rounding
+MATRIX_HINT = " Rows of numbers are samples; for a constant matrix, use bn.potentials.matrix(rows)."
 
 
 def look_up(table: Tensor, lattice: Lattice, G: Array) -> Tensor:
@@ -299,7 +301,7 @@ def sum_series(table: Tensor, lattice: Lattice, r: Array) -> Tensor:
         parts.append(total.real)
     return torch.cat(parts)
 
-# %% ../../nbs/library/series.ipynb #a8b2afa8
+# %% ../../nbs/library/series.ipynb #627dd076
 @dataclass(frozen=True, eq=False)
 class Table(Potential):
     "A potential given by a centred table of Fourier coefficients."
@@ -318,6 +320,8 @@ class Table(Potential):
             raise ValueError(
                 f"The potential is {self.table.ndim}-dimensional and the lattice "
                 f"{lattice.dim}-dimensional. Give one index or array axis for each lattice vector."
+                + MATRIX_HINT
+                * (self.table.ndim == 2)
             )
         change = (self.cell or lattice).vectors @ np.linalg.inv(lattice.vectors)
         if not np.allclose(change, change.round()) or round(abs(np.linalg.det(change))) != 1:
@@ -392,7 +396,7 @@ def constant(value: Any) -> Any:
         )
     return ONE * value
 
-# %% ../../nbs/library/series.ipynb #65c04d0b
+# %% ../../nbs/library/series.ipynb #a9e6d674
 class Pending(Protocol):
     "A function whose size, and whether it is real, are not known until it meets a lattice."
 
@@ -409,14 +413,18 @@ def as_weight(value: Any, name: str) -> Tensor:
         return weight.reshape(1, 1)
     if weight.ndim != 2 or weight.shape[0] != weight.shape[1] or not weight.numel():
         raise ValueError(
-            f"A number or a square matrix is needed for {name}; got shape {tuple(weight.shape)}."
+            f"A number or a square matrix is needed for {name}; got shape {tuple(weight.shape)}. "
+            "For samples on a grid, use bn.potentials.sampled(values)."
         )
     return weight
 
 
 def check_components(n: int) -> None:
     "Refuse a matrix with too many rows."
-    remedy = "Keep only the bands, layers or spins that matter."
+    remedy = (
+        "Keep only the bands, layers or spins that matter. For samples on a grid, use "
+        "bn.potentials.sampled(values)."
+    )
     check_limit(n, "MAX_COMPONENTS", "The number of rows in a matrix", remedy)
 
 
@@ -436,7 +444,7 @@ def enlarged(weight: Tensor, n: int) -> Tensor:
     "`weight` as (n, n): a 1 × 1 one becomes that multiple of the identity."
     return weight if len(weight) == n else weight * torch.eye(n, dtype=weight.dtype)
 
-# %% ../../nbs/library/series.ipynb #e5243c09
+# %% ../../nbs/library/series.ipynb #ef9b2f66
 @dataclass(frozen=True, eq=False)
 class Matrix(Linear):
     """A matrix of periodic functions, or one complex function, as made by `bn.potentials.matrix`.
@@ -444,6 +452,13 @@ class Matrix(Linear):
     It can be added to another, to a `Potential` or to a number, which stand for multiples of the
     identity. It can be multiplied or divided by a number, and a complex function can be multiplied
     by a constant matrix. A `Crystal` takes it if the whole is Hermitian.
+
+    Attributes
+    ----------
+    terms : tuple of Potential
+        The real functions f_a in the sum of f_a(r) T_a.
+    weights : tuple of Tensor
+        The constant complex matrices T_a, each of shape (n, n).
 
     Examples
     --------
@@ -505,9 +520,9 @@ class Matrix(Linear):
         Examples
         --------
         >>> T = 2j * bn.potentials.cosine(1)
-        >>> print(bn.Crystal(bn.Lattice.line(), [[0, T], [T.conj(), 0]]).values([0]).imag.round(6))
-        [[[ 0.  2.]
-          [-2.  0.]]]
+        >>> V = bn.Crystal(bn.Lattice.line(), [[0, T], [T.conj(), 0]]).values([0])[0]
+        >>> print(V[0, 1].imag.round(6), V[1, 0].imag.round(6))
+        2.0 -2.0
         """
         weights = tuple(weight.conj_physical() for weight in self.weights)
         return Matrix(tuple(term.conj() for term in self.terms), weights)

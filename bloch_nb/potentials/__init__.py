@@ -7,7 +7,7 @@ are in reduced coordinates.
 from bloch_nb.model.arrays import pixels, sampled
 from bloch_nb.model.functions import over_sites, wrapped
 from bloch_nb.model.matrices import matrix
-from bloch_nb.model.series import Potential
+from bloch_nb.model.series import Matrix, Potential
 from bloch_nb.model.shapes import (
     cosine,
     fourier,
@@ -19,5 +19,5 @@ from bloch_nb.model.shapes import (
 
 __all__ = [
     "free", "cosine", "gaussian_wells", "muffin_tin", "kronig_penney", "fourier", "sampled",
-    "pixels", "over_sites", "wrapped", "matrix", "Potential",
+    "pixels", "over_sites", "wrapped", "matrix", "Potential", "Matrix",
 ]  # fmt: skip
