@@ -245,6 +245,19 @@ def test_a_function_for_one_point_is_not_called_at_every_point():
     assert len(calls) < 2000
 
 
+@pytest.mark.parametrize(
+    "V, right",
+    [
+        (lambda x: np.sum(np.array([1, 2]) * cos(2 * pi * np.array([1, 2]) * x)), [3, 1]),
+        (lambda x: np.linalg.norm([cos(pi * x) ** 2, 0 * x]), [1, 0]),
+        (lambda x: np.diag([cos(2 * pi * x), 0 * x]), [np.diag([1, 0]), np.diag([-1, 0])]),
+        (lambda x: [[np.linalg.norm([cos(pi * x) ** 2]), 0], [0, 0 * x]], [(ONE + Z) / 2, 0 * Z]),
+    ],
+)
+def test_a_function_for_one_point_does_not_mix_the_points(V, right):
+    assert_allclose(bn.Crystal(LINE, V).values([0, 0.5]), right, atol=1e-12)
+
+
 def test_plain_rows_are_still_samples():
     assert bn.Crystal(SQUARE, [[1, 0], [0, -1]]).n_components == 1
 

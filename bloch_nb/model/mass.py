@@ -89,7 +89,7 @@ def _check_range(lightest: float, heaviest: float) -> None:
         heaviest / lightest, "MAX_MASS_RATIO", "The heaviest mass over the lightest", remedy
     )
 
-# %% ../../nbs/library/mass.ipynb #795f71ce
+# %% ../../nbs/library/mass.ipynb #04b1560d
 def _constant_mass(mass: Any, lattice: Lattice) -> Mass:
     m, d = as_tensor(mass, "mass"), lattice.dim
     if m.numel() == 1:
@@ -99,7 +99,7 @@ def _constant_mass(mass: Any, lattice: Lattice) -> Mass:
         m = m.diag()
     if m.shape != (d, d):
         raise ValueError(
-            f"In {d}-D a mass is one number, {d} along the axes, or a ({d}, {d}) tensor; got shape "
+            f"In {d}-D a mass is one number, a ({d}, {d}) tensor or its diagonal; got shape "
             f"{tuple(m.shape)}. For a mass that varies, pass bn.potentials.pixels(values)."
         )
     if (m - m.T).abs().max() > 1e-6 * m.abs().max():

@@ -159,7 +159,7 @@ def _hermitian(V: Matrix, lattice: Lattice, name: str) -> Potential | Matrix:
         return Sum(tuple(kept), torch.cat(list(kept.values())).real.flatten())
     return Matrix(tuple(kept), tuple(kept.values()))
 
-# %% ../../nbs/library/matrices.ipynb #caf4340c
+# %% ../../nbs/library/matrices.ipynb #f163cfe8
 MOST_SEARCHED = 10_000  # entries of a list in which we look for functions; a longer one is samples
 
 
@@ -197,7 +197,7 @@ def read_potential(potential: Any, lattice: Lattice) -> Potential | Matrix:
 
 def read_vector_potential(A: Any, lattice: Lattice) -> tuple[Potential | Matrix, ...]:
     "The d Cartesian parts of a user's vector potential, ready on `lattice`; () for None."
-    if A is None or (isinstance(A, tuple) and not A):
+    if A is None or (isinstance(A, int | float) and A == 0):
         return ()
     if callable(A):
         parts = sample_matrices(A, lattice, VECTOR_POTENTIAL, is_vector=True)
