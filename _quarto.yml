@@ -95,14 +95,27 @@ website:
           - section: "Solvers"
             contents:
               - library/grid.ipynb
+              - library/terms.ipynb
+              - library/hamiltonian.ipynb
               - library/parallel.ipynb
-              - library/bands.ipynb
-              - library/waves.ipynb
-              - library/estimate.ipynb
-              - library/ritz.ipynb
+              - library/linalg.ipynb
               - library/lobpcg.ipynb
+              - library/search.ipynb
+              - library/wells.ipynb
+              - library/cutoffs.ipynb
+              - library/solver.ipynb
+              - library/bands.ipynb
+              - library/ritz.ipynb
+              - library/principal.ipynb
+              - library/unseen.ipynb
+              - library/estimate.ipynb
+              - library/waves.ipynb
               - library/compress.ipynb
+              - library/plan.ipynb
+              - library/basis_task.ipynb
+              - library/finish.ipynb
               - library/solve.ipynb
+              - library/members.ipynb
               - library/family.ipynb
               - library/storage.ipynb
           - section: "Physics"

@@ -9,8 +9,9 @@ import torch
 
 import bloch_nb as bn
 from benchmarks.measure import DEVICE, timed
+from bloch_nb.numerics.bands import Bands
 from bloch_nb.pinn.task import PINNTask
-from bloch_nb.pinn.train import PINNBands
+from bloch_nb.pinn.train import TwoNetworks
 from bloch_nb.tutorial.training import PUBLISHED, build, train_epoch
 
 PUBLISHED_ERROR = 0.15  # the best mean error that the published recipe's 1000 epochs end with
@@ -68,7 +69,7 @@ def tuned() -> list[dict[str, Any]]:
 
         def watch(run: bn.Run, crystal=crystal, exact=exact, passed=passed) -> bool:
             if run.epoch % 20 == 0:
-                E = PINNBands(crystal, run.model, bn.Recipe(), 1).energies(k[:200])
+                E = Bands(TwoNetworks(crystal, run.model, bn.Recipe()), "", 1).energies(k[:200])
                 if abs(E - exact[:200]).mean() < PUBLISHED_ERROR:
                     passed.append(time.perf_counter())
             return bool(passed)

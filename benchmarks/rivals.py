@@ -13,7 +13,7 @@ from benchmarks.measure import timed, unseen_k, warm_up
 from bloch_nb.geometry.sampling import cell_grid
 from bloch_nb.inputs.checks import Array
 from bloch_nb.model.crystal import ball_radius
-from bloch_nb.numerics.waves import PlaneWaveBands
+from bloch_nb.numerics.waves import PlaneWaves
 
 Energies = Callable[[Array], Array]
 CASES = {"smooth": 1e-3, "honeycomb": 1e-3, "sharp": 1e-2, "muffin": 1e-2}
@@ -22,10 +22,10 @@ WAVES = np.unique(np.geomspace(20, 4000, 120).astype(int))
 
 def fixed_waves(crystal: bn.Crystal, count: int, tol: float, dense: bool) -> Energies:
     """Plane waves that are told their cutoff, and so pay nothing to find it."""
-    bands = PlaneWaveBands(crystal, 8, tol, ball_radius(count, 2))
+    waves = PlaneWaves(crystal, 8, tol / crystal.energy_unit, ball_radius(count, 2))
     if dense:
-        bands.dense, bands.footprint = True, count**2
-    return bands.energies
+        waves.dense, waves.footprint = True, count**2
+    return bn.Bands(waves, "plane waves", tol).energies
 
 
 def legume_muffin(count: int) -> Energies:

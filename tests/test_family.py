@@ -24,7 +24,7 @@ def test_values_that_training_never_saw(family, depth, difference):
     assert (
         family.converged
         and bands.converged
-        and error < min(1e-2, 2 * bands.error, 2 * family.error)
+        and error < min(1e-2, bands.error / 0.9, family.error / 0.9)
     )
 
 
@@ -42,8 +42,8 @@ def test_bad_input(family):
         (lambda: bn.solve_family(bn.honeycomb, {"height": (0, 1)}), "height"),
         (lambda: bn.solve_family(bn.honeycomb, {"depth": 150}), "two different ends"),
         (
-            lambda: bn.solve_family(lambda a: bn.Crystal(bn.Lattice.square(a)), {"a": (1, 2)}),
-            "share their lattice",
+            lambda: bn.solve_family(lambda a: bn.Crystal(np.eye(round(a))), {"a": (1, 2)}),
+            "share their dimension",
         ),
         (lambda: bn.solve_family(lambda a: bn.potentials.cosine(a), {"a": (1, 2)}), "Crystal"),
         (lambda: bn.explore("graphite"), "honeycomb"),

@@ -27,6 +27,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import bloch_nb as bn
 from bloch_nb.geometry.zone import zone_shape
 from bloch_nb.nn.derivatives import derivatives
+from bloch_nb.numerics.bands import solver_of
 from bloch_nb.pinn.batch import make_batch
 
 both = pytest.mark.parametrize("solver", solvers)
@@ -56,7 +57,7 @@ def test_any_hexagonal_cell_gives_the_same_bands_at_the_same_cost(solver, vector
     assert_allclose(np.linalg.norm(zone_shape(lattice)[0], axis=1), [4 * np.pi / 3] * 6)
     u = bands.wavefunctions(k[0], grid(HEXAGONAL, 32))
     assert_allclose((abs(u) ** 2).mean(-1) * lattice.volume, 1)
-    assert len(bands.G) < 1.3 * len(usual.G)
+    assert len(solver_of(bands).G) < 1.3 * len(solver_of(usual).G)
 
 
 @pytest.mark.parametrize("a", [1, 2.46, 50])
@@ -263,5 +264,5 @@ def test_scaling_and_shifting_change_neither_bands_nor_cost(solver):
     assert_allclose(large.energies(k / 50) * 2500, usual.energies(k), atol=1e-3)
     assert_allclose(raised.energies(k) - 1000, usual.energies(k), atol=1e-3)
     for bands in (large, raised):
-        assert len(bands.G) == len(usual.G)
+        assert len(solver_of(bands).G) == len(solver_of(usual).G)
         assert len(bands.history.get("error", [])) == len(usual.history.get("error", []))

@@ -233,7 +233,9 @@ def test_the_monitor_is_live_and_stop_keeps_the_model(notebook):
     error = notebook.printed("print(f'{bands.error:.1e}')")
     summary = rf"Stopped after \d+ epochs \(.*\): error {re.escape(error)} hartree, tol 1.0e-08\."
     assert re.fullmatch(summary, output.inner_text().strip()) and not plot.count()
-    check = "abs(bands.energies(0) - bn.plane_waves(chain, 1).energies(0)).max() < 2 * bands.error"
+    check = (
+        "abs(bands.energies(0) - bn.plane_waves(chain, 1).energies(0)).max() < bands.error / 0.9"
+    )
     assert notebook.printed(f"print(bands.stopped, {check})") == "interrupted True"
 
 
@@ -260,8 +262,11 @@ with mock.patch.object(module, "estimate", slow):
 """
 CALLS = {
     "train_pinn": ("pinn.train", "bn.train_pinn(chain"),
-    "solve": ("basis.solve", "bn.solve(bn.example('honeycomb')"),
-    "solve_family": ("basis.solve", "bn.solve_family(bn.honeycomb, {'depth': (140, 160)}, 4, 1e-4"),
+    "solve": ("numerics.estimate", "bn.solve(bn.example('honeycomb')"),
+    "solve_family": (
+        "numerics.estimate",
+        "bn.solve_family(bn.honeycomb, {'depth': (140, 160)}, 4, 1e-4",
+    ),
 }
 
 

@@ -25,6 +25,7 @@ from bloch_nb.nn.derivatives import derivatives
 from bloch_nb.nn.forward import forward_derivatives
 from bloch_nb.nn.networks import WaveNetwork
 from bloch_nb.nn.seeding import seeded
+from bloch_nb.numerics.bands import solver_of
 from bloch_nb.pinn.loss import loss_terms
 from bloch_nb.pinn.task import PINNTask
 from bloch_nb.pinn.train import assess
@@ -102,7 +103,7 @@ def test_the_published_points():
 def test_tuned_free_electrons():
     bands, k = bn.train_pinn(bn.example("free"), progress=False), random_k(SQUARE, 2000)
     error = abs(bands.energies(k) - free_levels(SQUARE, k, 6))
-    assert bands.converged and error.mean() <= 0.015 and bands.error >= error.max() / 2
+    assert bands.converged and error.mean() <= 0.015 and bands.error >= 0.9 * error.max()
     r = torch.tensor(grid(SQUARE, 20)).to(bands.model.wave.a)
     assert_allclose(bands.model.wave(r, 0 * r).detach().abs().cpu(), 1, atol=0.01)
     assert_allclose(bn.dos(bands, [3.0, 12.0]), 1 / (2 * np.pi), rtol=0.05)
@@ -115,17 +116,17 @@ def test_tuned_lowest_band_with_no_symmetry():
     bands, k = bn.train_pinn(crystal, progress=False), random_k(crystal.lattice, 500)
     reference = bn.solve(crystal, 2)
     error = abs(bands.energies(k) - reference.energies(k)[:, :1])
-    assert bands.converged and error.mean() <= 0.02 and bands.error >= error.max() / 2
-    assert_allclose(bands.ceiling, bn.band_gap(reference, 0).bottom, atol=0.3)
+    assert bands.converged and error.mean() <= 0.02 and bands.error >= 0.9 * error.max()
+    assert_allclose(solver_of(bands).ceiling, bn.band_gap(reference, 0).bottom, atol=0.3)
 
 
 def test_an_exact_state_of_the_wrong_band_is_caught():
-    bands, exact = briefly(bn.example("cosine"), epochs=0), solved("cosine", bn.plane_waves)
-    bands.use_cutoff(exact.radius)
-    bands.states = lambda k: tuple(x[:, 1:2] for x in exact.states(k))
-    bands.use_cutoff = lambda cutoff: None
-    assess(bands)
-    assert bands.error > 10
+    pinn = solver_of(briefly(bn.example("cosine"), epochs=0))
+    exact = solver_of(solved("cosine", bn.plane_waves))
+    pinn.use_cutoff(exact.radius)
+    pinn.states = lambda k: tuple(x[:, 1:2] for x in exact.states(k))
+    pinn.use_cutoff = lambda cutoff: None
+    assert assess(pinn, tol=0.05).error > 10
 
 
 def test_published_never_converges_on_a_potential():

@@ -130,7 +130,7 @@ def test_the_error_panel_shows_the_error_and_its_estimate():
     bands, exact = solved("smooth"), solved("smooth", bn.plane_waves, 8, 1e-6)
     *errors, estimate = bn.plot_error(bands, exact).lines
     assert len(errors) == 8 and estimate.get_ydata()[0] == bands.error
-    assert 0 < max(line.get_ydata().max() for line in errors) < 2 * bands.error
+    assert 0 < max(line.get_ydata().max() for line in errors) < bands.error / 0.9
 
 
 def test_a_path_of_ones_own_keeps_its_labels():

@@ -23,8 +23,9 @@ from scipy.special import mathieu_a, mathieu_b
 
 import bloch_nb as bn
 from bloch_nb.basis.network import basis_loss
+from bloch_nb.model.hamiltonian import Hamiltonian
+from bloch_nb.numerics.bands import solver_of
 from bloch_nb.numerics.estimate import estimate
-from bloch_nb.numerics.grid import Grid
 
 both = pytest.mark.parametrize("solver", solvers)
 
@@ -46,7 +47,7 @@ def test_known_levels(solver, name, tol):
     bands, known = solved(name, solver, 8, tol), 5e-4 if name == "muffin" else 2e-5
     E = bands.energies(bands.crystal.lattice.k_cartesian(list(LEVELS[name])))
     error = abs(E - list(LEVELS[name].values())).max()
-    assert bands.converged and error < tol + known and error - known < 2 * bands.error
+    assert bands.converged and error < tol + known and 0.9 * (error - known) < bands.error
 
 
 @both
@@ -102,7 +103,7 @@ def test_the_error_is_true_on_random_crystals(seed):
         assert (
             bands.converged
             and excess.min() > -1e-6
-            and excess.max() < min(bands.tol, 2 * bands.error)
+            and excess.max() < min(bands.tol, bands.error / 0.9)
         )
 
 
@@ -145,7 +146,7 @@ def test_a_very_narrow_well_is_resolved_or_reported(solver, width):
         wells(SQUARE, [((0.37, 0.61), -2 / width**2, width)]), 2, tol=1.0, max_waves=3000
     )
     error = abs(bands.energies([0, 0])[0, 0] - exact) - 1e-4 * abs(exact)
-    assert error < 2 * bands.error and (error < 1 or not bands.converged)
+    assert 0.9 * error < bands.error and (error < 1 or not bands.converged)
 
 
 @pytest.mark.parametrize(
@@ -162,19 +163,21 @@ def test_a_spent_budget_gives_a_warning_and_a_true_error(options, remedy):
     error = abs(
         bands.energies(SQUARE.k_cartesian(list(LEVELS["sharp"]))) - list(LEVELS["sharp"].values())
     ).max()
-    assert not bands.converged and bands.error > error / 2
+    assert not bands.converged and bands.error > 0.9 * error
 
 
 def test_the_estimate_finds_a_lower_state_that_was_missed():
-    bands, gamma = solved("hidden", bn.plane_waves, 2), torch.zeros(1, 2, dtype=torch.float64)
-    E, u = bands.states(gamma)
-    found = estimate(bands.crystal, gamma, bands.G, u[:, 1:2], E[:, 1:2])
+    waves, gamma = solver_of(solved("hidden", bn.plane_waves, 2)), torch.zeros(1, 2).double()
+    E, u = waves.states(gamma)
+    found = estimate(waves.crystal, gamma, waves.G, u[:, 1:2], E[:, 1:2], tol=1e-3)
     assert_allclose(found.excess, E[0, 1] - E[0, 0], rtol=0.05)
 
 
 def test_the_gradient_of_the_basis_loss_is_that_of_the_energies():
-    small = Grid(bn.example("smooth"), cutoff=20, exact=False)
-    samples, nudge = torch.from_numpy(np.random.default_rng(0).normal(size=(2, 12, small.size)))
+    small = Hamiltonian(bn.example("smooth"), cutoff=20, exact=False)
+    samples, nudge = torch.from_numpy(
+        np.random.default_rng(0).normal(size=(2, 12, small.grid.size))
+    )
     k = torch.tensor([[0.0, 0.0], [1.0, 2.0]], dtype=torch.float64)
     basis_loss(small, samples.requires_grad_(), k, 3)[0].backward()
     up, down = (basis_loss(small, samples + h * nudge, k, 3)[1].sum() for h in (1e-6, -1e-6))
@@ -182,8 +185,8 @@ def test_the_gradient_of_the_basis_loss_is_that_of_the_energies():
 
 
 def test_that_gradient_is_finite_when_the_last_band_is_degenerate():
-    empty = Grid(bn.example("free"), cutoff=35)
-    waves = torch.from_numpy(empty.r @ empty.G[:9].T + 1).cos().T.requires_grad_()
+    empty = Hamiltonian(bn.example("free"), cutoff=35)
+    waves = torch.from_numpy(empty.grid.r @ empty.grid.G[:9].T + 1).cos().T.requires_grad_()
     loss, E, _ = basis_loss(empty, waves, torch.zeros(1, 2, dtype=torch.float64), 3)
     loss.backward()
     assert_allclose(E[0, 1:], 2 * np.pi**2)  # two of four equal levels
@@ -191,7 +194,7 @@ def test_that_gradient_is_finite_when_the_last_band_is_degenerate():
 
 
 def test_solve_uses_no_plane_wave_solution(monkeypatch):
-    monkeypatch.setattr("bloch_nb.numerics.waves.PlaneWaveBands.__init__", None)
+    monkeypatch.setattr("bloch_nb.numerics.waves.PlaneWaves.__init__", None)
     assert bn.solve(bn.example("honeycomb")).converged
 
 
@@ -233,7 +236,9 @@ def test_compressed_plane_waves_stay_within_their_error(name):
     small, k = bn.compress(full), random_k(full.crystal.lattice, 15)
     exact = solved(name, bn.plane_waves, 8, 1e-3).energies(k)
     assert (
-        small.converged and small.size < 50 and abs(small.energies(k) - exact).max() < small.error
+        small.converged
+        and small.grid.size < 50
+        and abs(small.energies(k) - exact).max() < small.error
     )
 
 

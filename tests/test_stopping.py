@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -70,7 +71,7 @@ def bands_of(result):
 def assert_honest(result):
     bands = bands_of(result)
     exact = bn.plane_waves(CHAIN, bands.n_bands, 1e-9).energies(K)
-    assert abs(bands.energies(K) - exact).max() < 2 * result.error
+    assert abs(bands.energies(K) - exact).max() < result.error / 0.9
     assert np.isfinite(bands.wavefunctions(K, [0.2])).all()
     assert result.converged or result.stopped or bands.kind == "the PINN"
 
@@ -88,10 +89,10 @@ def test_one_press_returns_the_model_with_its_error(solver):
 @pytest.mark.parametrize(
     ("name", "module", "function"),
     [
-        ("solve", "basis.solve", "estimate"),
+        ("solve", "numerics.estimate", "estimate"),
         ("train_pinn", "pinn.train", "estimate"),
-        ("solve_family", "basis.family", "shrink"),
-        ("solve_family", "basis.family", "assess_space"),
+        ("solve_family", "basis.members", "shrink"),
+        ("solve_family", "basis.members", "assess_at"),
     ],
 )
 def test_a_second_press_skips_the_estimate(name, module, function, monkeypatch, tmp_path):
@@ -153,17 +154,17 @@ def test_a_press_may_land_anywhere(solver, callbacks):
 
 
 def test_a_press_while_the_grid_is_being_rebuilt(monkeypatch):
-    module, rebuilds = sys.modules["bloch_nb.basis.solve"], itertools.count()
-    review, inputs = module.BasisTask.review, module.network_inputs
+    module, rebuilds = sys.modules["bloch_nb.basis.task"], itertools.count()
+    decide, inputs = module.decide, module.network_inputs
 
-    def ask_for_a_finer_grid(task, inside):
-        review(task, inside)
-        task.notes["cutoff"] *= 1.5
+    def ask_for_a_finer_grid(plan, seen, limits):
+        after = decide(plan, seen, limits)
+        return replace(after, cutoff=1.5 * after.cutoff) if seen.review else after
 
     def press_at_the_second(*arguments):
         return press() if next(rebuilds) == 1 else inputs(*arguments)
 
-    monkeypatch.setattr(module.BasisTask, "review", ask_for_a_finer_grid)
+    monkeypatch.setattr(module, "decide", ask_for_a_finer_grid)
     monkeypatch.setattr(module, "network_inputs", press_at_the_second)
     bands = kept(SOLVERS["solve"])
     assert bands.stopped
@@ -172,18 +173,19 @@ def test_a_press_while_the_grid_is_being_rebuilt(monkeypatch):
     )
 
 
-def test_two_presses_in_a_familys_second_round_keep_the_first(monkeypatch):
-    first, tasks = SOLVERS["solve_family"](), set()
-    monkeypatch.setattr("bloch_nb.basis.family.PASS_SHARE", 0)  # so every test fails
+def test_a_press_during_residual_steps_keeps_a_basis_and_its_error(monkeypatch):
+    def moving(position):
+        wells = bn.potentials.gaussian_wells([(0, -100, 0.05), (position, -100, 0.02)])
+        return bn.Crystal(bn.Lattice.line(), wells)
 
-    def press_in_round_two(run):
-        tasks.add(run.task)
-        if len(tasks) == 2:
-            press_in(monkeypatch, "basis.family", "shrink")
-            press()
+    press_in(monkeypatch, "basis.finish", "improved")
+    family = kept(lambda: bn.solve_family(moving, {"position": (0.1, 0.9)}, 2))
+    assert family.stopped and family.tol < family.error < math.inf
 
-    family = kept(lambda: SOLVERS["solve_family"](callbacks=[press_in_round_two]))
-    assert len(tasks) == 2 and family.stopped and family.error == first.error
+    monkeypatch.setattr("bloch_nb.basis.plan.PATIENCE", 0)  # so that training stalls at once
+    bands = kept(SOLVERS["solve"])
+    assert bands.stopped and bands.tol < bands.error < math.inf
+    assert_honest(bands)
 
 
 def test_a_checkpoint_is_written_after_a_press(tmp_path):

@@ -4,8 +4,9 @@
 __all__ = ['MAX_NUMBERS', 'MAX_SCALE', 'MAX_ASPECT', 'MAX_CUBES', 'MAX_LATTICE_POINTS', 'MAX_PATH_POINTS', 'MAX_STRENGTH',
            'MAX_REACH', 'MAX_SITES', 'MAX_TABLE', 'MAX_COMPONENTS', 'MAX_MASS_RATIO', 'MAX_WIDTH', 'MAX_DEPTH',
            'MAX_SAMPLES', 'MAX_WEIGHTS', 'MAX_SIDE_POINTS', 'MAX_STEP_VALUES', 'MAX_SHIFTS', 'MAX_PINN_BANDS',
-           'MAX_SHIFT_SEARCH', 'MAX_FILE_WAVES', 'MAX_FILE_BYTES', 'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_BINS',
-           'MAX_DRAWN_CELLS', 'MAX_RINGS', 'in_figures', 'check_limit']
+           'MAX_SHIFT_SEARCH', 'MAX_FILE_WAVES', 'MAX_FILE_BYTES', 'MAX_BANDS', 'MAX_WAVES', 'MAX_MATRIX',
+           'MAX_PARAMETERS', 'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_BINS', 'MAX_DRAWN_CELLS', 'MAX_RINGS',
+           'in_figures', 'check_limit']
 
 # %% ../../nbs/library/limits.ipynb #8bacc79a
 def in_figures(number: object) -> str:
@@ -101,7 +102,19 @@ MAX_FILE_WAVES = 10**6
 # The bytes of one array in a saved file. A file's header can claim any size, so it is checked first.
 MAX_FILE_BYTES = 2**32
 
-# %% ../../nbs/library/limits.ipynb #9f75bee4
+# %% ../../nbs/library/limits.ipynb #3bc28f9c
+# The bands of one result. Each step of a solver costs their cube.
+MAX_BANDS = 200
+
+# The plane waves in one component of a state. The grid that checks them then takes gigabytes.
+MAX_WAVES = 200_000
+
+# The rows of an H(k) that is handed out. One such matrix takes 0.6 GB.
+MAX_MATRIX = 6000
+
+# The parameters of a family. A search of more could not cover their ranges.
+MAX_PARAMETERS = 6
+
 # The k on a mesh over the zone: 2000² or 160³. Their energies take a gigabyte.
 MAX_MESH_POINTS = 2**22
 

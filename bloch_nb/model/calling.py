@@ -26,7 +26,7 @@ from ..inputs.checks import Array
 
 # %% auto #0
 __all__ = ['ValuesAt', 'MISFITS', 'POTENTIAL', 'STEPS', 'PLAIN_NUMBERS', 'place', 'call', 'as_values', 'evaluate', 'Reader',
-           'check_arguments', 'Snapshot', 'blind_spots', 'parameters_of']
+           'check_arguments', 'by_value', 'Snapshot', 'blind_spots', 'parameters_of']
 
 # %% ../../nbs/library/calling.ipynb #4e5289d4
 class _Many(NDArrayOperatorsMixin):
@@ -235,7 +235,7 @@ def check_arguments(function: Callable[..., Any], d: int, name: str) -> None:
                 f"this one takes {inspect.signature(function)}."
             ) from error
 
-# %% ../../nbs/library/calling.ipynb #c2c359b3
+# %% ../../nbs/library/calling.ipynb #a12c76f2
 def _global_names(code: CodeType) -> set[str]:
     "The global variables that `code` reads, in the functions that it defines too."
     names = {op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"}
@@ -284,6 +284,12 @@ class _Pickler(pickle.Pickler):
         return _empty_function, code, state, None, None, _fill_function
 
 
+def by_value(thing: Any) -> bytes:
+    "A pickle of `thing`, in which the user's own functions are copied rather than named."
+    _Pickler(file := io.BytesIO()).dump(thing)
+    return file.getvalue()
+
+
 class Snapshot:
     "A function as it is now. One that cannot be copied is kept itself, and left out of pickles."
 
@@ -291,8 +297,8 @@ class Snapshot:
         self.function: Callable[..., Any] | None = function
         self.data = b""
         try:
-            _Pickler(file := io.BytesIO()).dump(function)
-            self.function, self.data = pickle.loads(file.getvalue()), file.getvalue()
+            data = by_value(function)
+            self.function, self.data = pickle.loads(data), data
         except Exception:  # it may hold anything: a lock, an open file, a local class
             pass
 

@@ -20,8 +20,8 @@ from .files import replacing
 # %% auto #0
 __all__ = ['FORMAT_VERSION', 'write_archive', 'read_archive']
 
-# %% ../../nbs/library/archive.ipynb #916e0e03
-FORMAT_VERSION = 1
+# %% ../../nbs/library/archive.ipynb #4a5116e9
+FORMAT_VERSION = 2
 
 
 def write_archive(path: str | os.PathLike[str], content: str, record: dict[str, Any]) -> None:
@@ -40,7 +40,7 @@ def write_archive(path: str | os.PathLike[str], content: str, record: dict[str, 
     with replacing(path) as file:
         np.savez(file, **arrays)
 
-# %% ../../nbs/library/archive.ipynb #4b4d0d9b
+# %% ../../nbs/library/archive.ipynb #9552a389
 def _largest_claim(file: BinaryIO) -> int:
     "The bytes that the archive's largest array claims. No array is read."
     npy, largest = np.lib.format, 0
@@ -67,8 +67,8 @@ def _header(file: BinaryIO) -> Any:
         )
 
 
-def read_archive(path: str | os.PathLike[str], content: str) -> dict[str, Any]:
-    "The record in the file at `path`, which must hold `content`."
+def read_archive(path: str | os.PathLike[str], *contents: str) -> dict[str, Any]:
+    "The record in the file at `path`, which must hold one of `contents`."
     name = Path(path).name
     with Path(path).expanduser().open("rb") as file:
         try:
@@ -97,9 +97,9 @@ def read_archive(path: str | os.PathLike[str], content: str) -> dict[str, Any]:
             f"{name} has format version {version}, and this bloch_nb reads up to version "
             f"{FORMAT_VERSION}. Upgrade bloch_nb."
         )
-    if found != f"bloch_nb {content}":
+    if found not in [f"bloch_nb {content}" for content in contents]:
         raise ValueError(
-            f"{name} holds {found!r}, not {content}. Open saved bands with bn.load, and resume a "
+            f"{name} holds {found!r}, not {contents[0]}. Open saved bands with bn.load, and resume a "
             "checkpoint by passing it to its solver as checkpoint=."
         )
     return dict(header["record"])

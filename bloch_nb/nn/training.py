@@ -101,7 +101,7 @@ def _verdict(error: float, tol: float, unit: str) -> str:
         return f"error unknown, tol {tol:.1e} {unit}"
     return f"error {error:.1e} {unit}, tol {tol:.1e}"
 
-# %% ../../nbs/library/training.ipynb #6aea13ad
+# %% ../../nbs/library/training.ipynb #be39a0b5
 class Trainer:
     "One call of a solver, under the monitor and the stop button. Use it in a `with`."
 
@@ -159,11 +159,11 @@ class Trainer:
             if any(self.stop.attempt(lambda: [bool(call(run)) for call in callbacks]) or ()):
                 run.stopped = BY_CALLBACK
 
-    def finish(self, doing: str, work: Callable[[], T]) -> T | None:
-        "The result of `work`, which follows training; or None after a second press of stop."
+    def finish(self, doing: str, work: Callable[[], T], presses: int = 2) -> T | None:
+        "The result of `work`, which follows training; or None after that many `presses` of stop."
         self.doing = doing
         self._announce()
-        result = self.stop.attempt(work, limit=2)
+        result = self.stop.attempt(work, limit=presses)
         if result is None:
             self.runs[-1].stopped = self.runs[-1].stopped or INTERRUPTED
         return result

@@ -19,13 +19,13 @@ from .recipe import Recipe
 # %% auto #0
 __all__ = ['NO_SPREAD', 'is_free', 'ScaledEnergyNetwork', 'PINN']
 
-# %% ../../nbs/library/pinn_model.ipynb #400a4435
+# %% ../../nbs/library/pinn_model.ipynb #23e8817c
 NO_SPREAD = 1e-9  # a standard deviation of V, in inner units, that is only rounding
 
 
 def is_free(crystal: Crystal) -> bool:
     "Whether V is constant."
-    return crystal.survey.spread < NO_SPREAD
+    return crystal.fields.V.survey.spread < NO_SPREAD
 
 
 class ScaledEnergyNetwork(EnergyNetwork):
@@ -55,7 +55,7 @@ class PINN(nn.Module):
         if recipe.scaled:
             longest_k = zone_radius(cell) + np.linalg.norm(self.shifts, axis=1).max()
             k_scale = longest_k / 2
-            E_scale = max(longest_k**2, crystal.survey.spread) / 4
+            E_scale = max(longest_k**2, crystal.fields.V.survey.spread) / 4
         self.energy = ScaledEnergyNetwork(
             cell.dim, recipe.energy_width, recipe.energy_depth, k_scale, E_scale
         )

@@ -68,7 +68,7 @@ def _activation_shapes(weights: dict[str, Any]) -> dict[str, tuple[int, ...]]:
     "The shapes of those `weights` that belong to the activation, which may have some."
     return {name: tuple(x.shape) for name, x in weights.items() if ".activation." in name}
 
-# %% ../../nbs/library/pinn_task.ipynb #a074e731
+# %% ../../nbs/library/pinn_task.ipynb #7cc2fc60
 class PINNTask(CrystalTask):
     "Train the two networks by a recipe, until the error that `judge` reports is under `goal`."
 
@@ -137,7 +137,7 @@ class PINNTask(CrystalTask):
             equation, norm = relative_equation_loss(batch), log_norm_loss(batch)
             weight = recipe.rayleigh_weight
             if weight is None:
-                weight = RAYLEIGH_WEIGHT + WEIGHT_PER_SPREAD * self.crystal.survey.spread
+                weight = RAYLEIGH_WEIGHT + WEIGHT_PER_SPREAD * self.crystal.fields.V.survey.spread
             mean_energy = weight * batch.rayleigh.mean()
         terms = {"equation": equation, "norm": recipe.norm_weight * norm}
         terms |= _extra_losses(recipe, batch)

@@ -39,7 +39,7 @@ def with_error(value: float, error: float) -> str:
     scale, decimals = 10.0 ** (place - power), power - place
     return f"({units * scale:.{decimals}f} ± {digit * scale:.{decimals}f})e{power}"
 
-# %% ../../nbs/library/explorer.ipynb #c55b880c
+# %% ../../nbs/library/explorer.ipynb #a77dd49a
 def _limits(values: Array, least: float, margin: float) -> tuple[float, float]:
     "A range that holds `values`, and reaches at least `least` to each side of their middle."
     middle, reach = (values.max() + values.min()) / 2, np.ptp(values) / 2
@@ -53,7 +53,7 @@ class Panels:
     def __init__(self, family: Family, path: Any = None) -> None:
         from matplotlib.figure import Figure
 
-        self.family, crystal = family, family.grid.crystal
+        self.family, crystal = family, family._members.centre
         self.path, self.mesh = k_path(crystal.lattice, path, 100), cell_mesh(crystal.lattice, 2, 24)
         self.r, self.curves = self.mesh.reshape(-1, crystal.dim), crystal.dim == 1
         self.values: dict[str, float] = {}
@@ -70,7 +70,7 @@ class Panels:
     def _blank(self, ax: Any) -> Any:
         if self.curves:
             return ax.scatter(self.r[:, 0], 0 * self.r[:, 0], s=5)
-        x, y = np.moveaxis(in_plane(self.family.grid.crystal.lattice, self.mesh), -1, 0)
+        x, y = np.moveaxis(in_plane(self.family._members.centre.lattice, self.mesh), -1, 0)
         ax.set(aspect=1)
         ax.set_axis_off()
         return ax.pcolormesh(x, y, np.zeros(x.shape), shading="gouraud")
@@ -79,7 +79,7 @@ class Panels:
         from matplotlib.cm import ScalarMappable
         from matplotlib.colors import Normalize
 
-        unit = self.family.grid.crystal.system.energy
+        unit = self.family._members.centre.system.energy
         mark_path(self.bands_ax, self.path)
         self.bands_ax.set_ylabel(f"energy ({unit})")
         self.V_ax.set_title(f"V ({unit})")
