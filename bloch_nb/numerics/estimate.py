@@ -23,11 +23,12 @@ from .unseen import MAX_RESPONSE, Unseen
 from .wells import Wells
 
 # %% auto #0
-__all__ = ['SAFETY', 'ROUNDING', 'LEAST_GROWTH', 'MOST_GROWTH', 'FINER', 'ONE_SHELL', 'FEWEST_STEPS', 'MOST_STEPS', 'SETTLED',
-           'SLACK', 'PEAKS', 'Estimate', 'estimate', 'gain_peaks', 'assess_at', 'assess']
+__all__ = ['SAFETY', 'SHARE', 'ROUNDING', 'LEAST_GROWTH', 'MOST_GROWTH', 'FINER', 'ONE_SHELL', 'FEWEST_STEPS', 'MOST_STEPS',
+           'SETTLED', 'SLACK', 'PEAKS', 'Estimate', 'estimate', 'gain_peaks', 'assess_at', 'assess']
 
-# %% ../../nbs/library/estimate.ipynb #9a908e93
+# %% ../../nbs/library/estimate.ipynb #00ea7196
 SAFETY = 1.2  # the search may fall a little short of the worst k
+SHARE = 0.65  # of tol, that a solver aims for: the rest is left for compression
 ROUNDING = 1e-11  # no error is reported as smaller than this
 LEAST_GROWTH, MOST_GROWTH = 1.1, 3  # of a cutoff in one round: enough to matter, and to trust
 
@@ -61,8 +62,8 @@ class Estimate:
         return (SAFETY * self.excess + self.doubt + ROUNDING) * self.H.crystal.energy_unit
 
     def goal(self, tol: float) -> float:
-        "The `excess` at which to stop: half of the inner `tol`, as far as `doubt` allows."
-        return max((tol - self.doubt) / 2, self.doubt / 8) / SAFETY
+        "The `excess` at which to stop: a share of the inner `tol`, as far as `doubt` allows."
+        return max(SHARE * (tol - self.doubt), self.doubt / 8) / SAFETY
 
     def remedy(self, tol: float, setting: str) -> str:
         "What to do if the inner `tol` was missed."
@@ -81,9 +82,9 @@ class Estimate:
         return float(self.worth[first:][:1].sum() + self.weights @ tails)
 
     def next_cutoff(self, cutoff: float, most: float, tol: float) -> float:
-        "The cutoff to try after `cutoff`, up to `most`: one that leaves out a third of the goal."
+        "The cutoff to try after `cutoff`, up to `most`: one that leaves out half of the goal."
         trials = cutoff * np.geomspace(LEAST_GROWTH, MOST_GROWTH, 40)
-        enough = (g for g in trials if self.outside(g) < self.goal(tol) / 3)
+        enough = (g for g in trials if self.outside(g) < self.goal(tol) / 2)
         wanted = next(enough, trials[-1]) if self.excess < math.inf else 2 * cutoff
         return min(float(wanted), most)
 

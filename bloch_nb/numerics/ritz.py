@@ -21,9 +21,30 @@ from .parallel import in_chunks
 from .solver import Solver
 
 # %% auto #0
-__all__ = ['Subspace', 'left_to_gain', 'SmallBasis']
+__all__ = ['columns', 'Subspace', 'left_to_gain', 'SmallBasis']
 
-# %% ../../nbs/library/ritz.ipynb #8e150066
+# %% ../../nbs/library/ritz.ipynb #706a14ec
+def columns(H: Hamiltonian, left: Tensor, right: Tensor) -> Tensor:
+    "H₀, P and any W between functions (m, size) and (n, size), stacked as (n_terms, m, n)."
+    n, k, d = len(right), H.centre[None], H.crystal.dim
+    if H.time_reversal:  # two real functions travel as one complex one
+        padded = torch.cat([right, 0 * right[: n % 2]])
+        right = padded[::2] + 1j * padded[1::2]
+
+    def matrix(applied: Tensor, phase: complex = 1 + 0j) -> Tensor:
+        "With time reversal, `phase` times the operator is real."
+        entries = overlaps(left, applied[0]).resolve_conj()
+        if H.time_reversal:
+            return torch.view_as_real(phase * entries).flatten(1)[:, :n] / phase
+        return entries
+
+    terms = [matrix(H.apply(right[None], k))]
+    terms += [matrix(H.slope(right[None], k, i), 1j) for i in range(d)]
+    if H.crystal.fields.w:
+        terms.append(matrix(H.curvature(right[None], k, 0, 0)) / H.M[0, 0])
+    return torch.stack(terms).cpu()
+
+# %% ../../nbs/library/ritz.ipynb #fbdc1ba2
 @dataclass(frozen=True)
 class Subspace:
     "Orthonormal `functions` (M, size) on the waves `G`. `terms` stacks H₀, P and any W."
@@ -36,18 +57,18 @@ class Subspace:
     @classmethod
     def of(cls, H: Hamiltonian, functions: Tensor) -> Subspace:
         "The matrices of `H` between orthonormal `functions`."
-        f, k = functions[None], H.centre[None]
+        terms = columns(H, functions, functions)
+        return cls(H.crystal, H.grid.G, functions, (terms + terms.mH) / 2)
 
-        def matrix(applied: Tensor, phase: complex = 1 + 0j) -> Tensor:
-            "With time reversal, `phase` times `applied` is a real function."
-            return overlaps(functions, phase * applied[0], H.time_reversal) / phase
-
-        terms = [matrix(H.apply(f, k))]
-        terms += [matrix(H.slope(f, k, i), 1j) for i in range(H.crystal.dim)]
-        if H.crystal.fields.w:
-            terms.append(matrix(H.curvature(f, k, 0, 0)) / H.M[0, 0])
-        stack = torch.stack(terms).cpu()
-        return cls(H.crystal, H.grid.G, functions, (stack + stack.mH) / 2)
+    def extended(self, H: Hamiltonian, functions: Tensor) -> Subspace:
+        "The subspace of `functions`, of which the first are ours. Only the rest need `H`."
+        old, size = len(self.functions), len(functions)
+        terms = self.terms.new_zeros(len(self.terms), size, size)
+        terms[:, :old, :old] = self.terms
+        if size > old:
+            terms[:, :, old:] = columns(H, functions, functions[old:])
+            terms[:, old:] = terms[:, :, old:].mH.clone()
+        return Subspace(H.crystal, H.grid.G, functions, (terms + terms.mH) / 2)
 
     def first(self, size: int) -> Subspace:
         "The subspace of the first `size` functions."

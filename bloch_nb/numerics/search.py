@@ -16,7 +16,7 @@ from ..model.crystal import Crystal
 
 # %% auto #0
 __all__ = ['ROUNDS', 'LEADERS', 'FEWEST_POINTS', 'MOST_POINTS', 'MATRIX_WORK', 'GRID_WORK', 'spaced', 'climb', 'zone_points',
-           'worst_k', 'affordable', 'local_minima']
+           'distinct', 'worst_k', 'affordable', 'local_minima']
 
 # %% ../../nbs/library/search.ipynb #f9139199
 ROUNDS = 3  # of scattering; they share half of the points
@@ -55,7 +55,7 @@ def climb(
     peaks = order[spaced(points[order], len(order), spacing / 2)]
     return points[peaks], scores[peaks]
 
-# %% ../../nbs/library/search.ipynb #c88b6f7f
+# %% ../../nbs/library/search.ipynb #cfa34cda
 def zone_points(
     crystal: Crystal, n: int, seed: int = 0, special: bool = True, symmetric: bool = True
 ) -> Tensor:
@@ -63,6 +63,15 @@ def zone_points(
     both_signs = not (symmetric and crystal.fields.time_reversal)
     k = check_points(crystal.cell, n, seed, special, both_signs=both_signs)
     return torch.from_numpy(k + crystal.fields.centre)
+
+
+def distinct(crystal: Crystal, k: Tensor) -> Tensor:
+    "`k`, without the points that repeat an earlier one by a reciprocal vector or time reversal."
+    reduced = k.numpy() @ crystal.cell.vectors.T / (2 * np.pi)
+    signs = (1, -1) if crystal.fields.time_reversal else (1,)
+    differences = np.array([reduced[:, None] - sign * reduced for sign in signs])
+    same = np.isclose(differences, differences.round()).all(-1).any(0)
+    return k[torch.from_numpy(~np.tril(same, -1).any(1))]
 
 
 def worst_k(
