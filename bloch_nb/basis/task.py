@@ -83,7 +83,7 @@ def shared_hints(Hs: Sequence[Hamiltonian]) -> Tensor:
     ways = ways * signs * (sizes > 1e-8 * sizes[-1])
     return torch.cat([mean, ways[:, -2:].T @ changes])
 
-# %% ../../nbs/library/basis_task.ipynb #e8f4ded7
+# %% ../../nbs/library/basis_task.ipynb #3c115ef3
 NOTHING = (0.0, 0, 0.0)  # the cutoff, width and Fourier scale before anything is built
 BETAS = (0.7, 0.95)  # a short memory for Adam, since there are only tens of steps
 RATE, DECAY = 0.4, 100  # the rate times the width, and the steps in which it halves
@@ -188,7 +188,7 @@ class BasisTask(CrystalTask):
             # The gradient falls as the root of the error. Undo that, or Adam's memory would slow us.
             self.optimiser.step(loss / max(seen.inside, 1e-14) ** 0.5, rate)
             self.checked = []
-        return {"error": torch.tensor(seen.inside * H.crystal.energy_unit)}
+        return {"error": torch.tensor(seen.inside * H.crystal.energy_unit, dtype=torch.float64)}
 
     def finished(self) -> bool:
         if self.plan.state == LIMITED:  # such a run goes on, if it is resumed with a higher limit

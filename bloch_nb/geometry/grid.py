@@ -17,7 +17,7 @@ from ..inputs.checks import Array
 # %% auto #0
 __all__ = ['Grid', 'square']
 
-# %% ../../nbs/library/grid.ipynb #69dd4a58
+# %% ../../nbs/library/grid.ipynb #ce8980c5
 class Grid:
     """The waves of a `cell` with |G| ≤ `cutoff`, and points enough for a field of `bandwidth`.
 
@@ -85,7 +85,7 @@ class Grid:
 
     def embed(self, c: Tensor, G: Array) -> Tensor:
         "Coefficients at `G`, moved to this grid's waves: padded with zeros, or cut off."
-        rows = torch.full((self.size,), -1, device=self.device)
+        rows = torch.full((self.size,), -1, dtype=torch.long, device=self.device)
         rows[self.slots] = torch.arange(len(self.G), device=self.device)
         rows = rows[self.slots_of(G)]
         fits = torch.from_numpy((np.abs(self.indices(G)) <= self.largest).all(1)).to(self.device)

@@ -20,10 +20,10 @@ from .series import NEGLIGIBLE, Matrix, Portable
 # %% auto #0
 __all__ = ['SMOOTH_WAVES', 'ROUGH_WAVES', 'Field', 'Fields', 'ball_radius', 'Survey']
 
-# %% ../../nbs/library/fields.ipynb #4e10377a
+# %% ../../nbs/library/fields.ipynb #4ee80e01
 def _simplest(source: Matrix) -> Matrix:
     "`source`, as 1 × 1 if it is a multiple of the identity whatever its parameters."
-    identity = torch.eye(source.n)
+    identity = torch.eye(source.n, dtype=torch.float64)
     if any(T.requires_grad or not torch.equal(T, T[0, 0] * identity) for T in source.weights):
         return source
     return Matrix(source.terms, tuple(T[:1, :1] for T in source.weights))

@@ -36,7 +36,7 @@ def momentum_spread(crystal: Crystal) -> float:
         squares += np.abs(np.linalg.eigvalsh(A.mean.numpy()) - centre).max() ** 2
     return math.sqrt(squares)
 
-# %% ../../nbs/library/hamiltonian.ipynb #98ea5c3c
+# %% ../../nbs/library/hamiltonian.ipynb #f10b6463
 def product(grid: Grid, F: Tensor, G: Tensor) -> Tensor:
     "The coefficients (n, n, n_box) of the matrix product of two fields; either may be 1 × 1."
     shape, padded = tuple(2 * grid.reach + 1), tuple(4 * grid.reach + 1)
@@ -48,7 +48,7 @@ def product(grid: Grid, F: Tensor, G: Tensor) -> Tensor:
 
 def widened(F: Tensor, n: int) -> Tensor:
     "A field's coefficients as (n, n, n_box), if it is a multiple of the identity."
-    return F if len(F) == n else torch.eye(n)[..., None] * F
+    return F if len(F) == n else torch.eye(n, dtype=F.dtype, device=F.device)[..., None] * F
 
 
 def magnetic_fields(crystal: Crystal, grid: Grid) -> tuple[list[Tensor], Tensor]:

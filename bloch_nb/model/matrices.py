@@ -40,7 +40,7 @@ from .shapes import free
 # %% auto #0
 __all__ = ['VECTOR_POTENTIAL', 'MOST_SEARCHED', 'matrix', 'read_potential', 'read_vector_potential']
 
-# %% ../../nbs/library/matrices.ipynb #f023bb2d
+# %% ../../nbs/library/matrices.ipynb #0eb8be61
 VECTOR_POTENTIAL = Reader(
     "vector potential",
     "A uniform magnetic field has a net flux through each cell, so its A grows from cell to cell "
@@ -93,7 +93,7 @@ def _as_matrix(thing: Any, read: Reader) -> Matrix:
             f"{lengths!r:.40}. To add potentials, write a + b."
         )
     check_components(n)
-    places = torch.eye(n * n).reshape(n, n, n, n)
+    places = torch.eye(n * n, dtype=torch.float64).reshape(n, n, n, n)
     parts = [_as_matrix(thing[i][j], read) * places[i, j] for i, j in np.ndindex(n, n)]
     return sum(parts[1:], parts[0])
 

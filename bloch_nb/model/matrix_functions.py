@@ -70,7 +70,7 @@ def vector_parts(entries: list[Any] | None, whole: Any, d: int) -> list[Any]:
         "that is absent."
     )
 
-# %% ../../nbs/library/matrix_functions.ipynb #b8d482ea
+# %% ../../nbs/library/matrix_functions.ipynb #1bf37504
 MOST_REMEMBERED = 2**25  # values, which is half a gigabyte at most
 
 
@@ -135,7 +135,11 @@ class _Entry(Reader):
     def _wanted(self, z: Tensor) -> Tensor:
         if not self.imaginary:
             return z.real.double()
-        return z.imag.resolve_neg().double() if z.is_complex() else torch.zeros(z.shape).double()
+        return (
+            z.imag.resolve_neg().double()
+            if z.is_complex()
+            else torch.zeros(z.shape, dtype=torch.float64)
+        )
 
     def weight(self, n: int) -> Tensor:
         "The constant matrix (n, n) that these values multiply."
@@ -189,7 +193,7 @@ def _as_multiple(values: Array, other: Array, rounding: float) -> tuple[float, f
             return None
     return slope, shift
 
-# %% ../../nbs/library/matrix_functions.ipynb #b8650c7b
+# %% ../../nbs/library/matrix_functions.ipynb #a5087726
 def _entries(first: list[Rows], calls: _Calls, read: Reader, hermitian: bool) -> list[_Entry]:
     "A reader for each real function in the matrices of a `first` call."
     entries = []
@@ -247,7 +251,7 @@ def sample_matrices(
         tables.append((Matrix.of(Function(function, read=entry).on(lattice)), x.numpy()))
         return tables[-1][0]
 
-    matrices = [one * torch.zeros(len(rows), len(rows)) for rows in first]
+    matrices = [one * torch.zeros(len(rows), len(rows), dtype=torch.float64) for rows in first]
     for entry, x in zip(entries, values, strict=True):
         matrices[entry.part] += as_series(entry, x) * entry.weight(len(first[entry.part]))
     calls.forget()

@@ -135,7 +135,7 @@ def unpack_crystal(record: Record) -> Crystal:
     A = record["vector_potential"] and list(map(_unpack, record["vector_potential"]))
     return Crystal(lattice, _unpack(record["potential"]), mass, units, vector_potential=A)
 
-# %% ../../nbs/library/packing.ipynb #7cbc9a82
+# %% ../../nbs/library/packing.ipynb #3d7721c1
 N_COMPARED = 2**12  # long waves, and waves of each table. A version 1 record holds twice as many.
 SAME = 1e-9  # the difference that rounding explains, over the largest coefficient or the unit
 
@@ -166,7 +166,8 @@ def _same_field(a: Field | None, b: Field | None) -> bool:
     F, other = (x.spectrum(G) for x in (a, b))
     if a.n != b.n:  # a multiple of the identity is a whole matrix if it has gradients
         F, other = (
-            x if len(x) > 1 else x * torch.eye(max(a.n, b.n))[..., None] for x in (F, other)
+            x if len(x) > 1 else x * torch.eye(max(a.n, b.n), dtype=x.dtype)[..., None]
+            for x in (F, other)
         )
     size = max(F.abs().max().item(), abs(a.zero / a.unit)) + 1
     return max((F - other).abs().max().item(), abs(a.zero - b.zero) / a.unit) <= SAME * size

@@ -305,7 +305,7 @@ def _complex_series(table: Tensor, rounding: float) -> Matrix:
             total += Matrix.single(Table(part)) * unit
     return total
 
-# %% ../../nbs/library/shapes.ipynb #1b34cc3e
+# %% ../../nbs/library/shapes.ipynb #253ef738
 def fourier(coefficients: Mapping[Any, Any], hermitian: bool = True) -> Any:
     """A potential from its Fourier coefficients: the sum of V_m exp(iG·r), with G = Σ m_j b_j.
 
@@ -345,7 +345,8 @@ def fourier(coefficients: Mapping[Any, Any], hermitian: bool = True) -> Any:
         table = _with_partners(table, given)
         if n == 1:
             return Table(table[..., 0, 0])
-    rounding, places = 1e-15 * table.abs().max().item(), torch.eye(n * n).reshape(n, n, n, n)
+    rounding = 1e-15 * table.abs().max().item()
+    places = torch.eye(n * n, dtype=torch.float64).reshape(n, n, n, n)
     parts = []
     for i, j in np.ndindex(n, n):
         if i <= j or not hermitian:

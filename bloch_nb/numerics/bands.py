@@ -64,13 +64,13 @@ def check_request(
         raise ValueError(f"Rounding allows no tol under {least:.1e} for this crystal; got {tol:g}.")
     return whole(n_bands, "n_bands", 1, MAX_BANDS), tol
 
-# %% ../../nbs/library/bands.ipynb #2912ae8b
+# %% ../../nbs/library/bands.ipynb #3bf80ff2
 WAVE_VALUES = 2**22  # the values of single waves that are held at once
 
 
 def _with_fixed_phase(c: Tensor) -> Tensor:
     "States whose largest coefficient, the first of equals, is positive."
-    favour_first = torch.linspace(1.01, 1, c.shape[-1])
+    favour_first = torch.linspace(1.01, 1, c.shape[-1], dtype=torch.float64)
     largest = (c.abs() * favour_first).argmax(-1, keepdim=True)
     return c * c.gather(-1, largest).sgn().conj()
 

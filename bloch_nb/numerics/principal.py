@@ -13,7 +13,7 @@ from .ritz import Subspace
 # %% auto #0
 __all__ = ['LONG_WAVE_ENERGY', 'in_order', 'principal', 'real_parts', 'span']
 
-# %% ../../nbs/library/principal.ipynb #2ad0de5d
+# %% ../../nbs/library/principal.ipynb #603ab3c0
 LONG_WAVE_ENERGY = 30  # added to each wave's kinetic energy, so that the longest count too
 
 
@@ -21,7 +21,8 @@ def in_order(functions: Tensor, real: bool) -> Tensor:
     "Gram–Schmidt on independent `functions`: the first m of the result span the first m of them."
     for _ in range(2):  # the second pass removes the rounding of the first
         L = torch.linalg.cholesky(overlaps(functions, functions, real))
-        inverse = torch.linalg.solve_triangular(L, torch.eye(len(L)).to(L), upper=False)
+        identity = torch.eye(len(L), dtype=L.dtype, device=L.device)
+        inverse = torch.linalg.solve_triangular(L, identity, upper=False)
         functions = mix(inverse.conj(), functions)
     return functions
 

@@ -56,7 +56,7 @@ def diagonalise(H: Hamiltonian, k: Tensor, cutoff: float, n: int) -> tuple[Tenso
     c = C.mT[:, :n].to(torch.complex128)
     return E[:, :n], c.new_zeros(len(k), n, H.size).scatter_(2, rows[:, None].expand_as(c), c)
 
-# %% ../../nbs/library/waves.ipynb #79a68743
+# %% ../../nbs/library/waves.ipynb #337ae3b3
 DENSE, DENSE_PER_STATE = 250, 8  # the size of matrix beyond which iterating is quicker
 ROUGH, ROUGH_PER_STATE = 60, 4  # the size of the matrix that an iteration starts from
 ITERATION_SHARE = 1 / 300  # of tol, or of 0.01 if that is less: the gain at which it ends
@@ -118,7 +118,7 @@ class PlaneWaves(Solver):
         check_limit(self.size, "MAX_MATRIX", what, "Use bn.compress(bands) in their place.")
         H, (rows, padding) = self.H, shortest_waves(self.H, k, self.cutoff, self.n_states)
         # H is quadratic in k, so a central difference is exact.
-        steps = torch.eye(k.shape[1]).to(k)
+        steps = torch.eye(k.shape[1], dtype=k.dtype, device=k.device)
         dH = torch.stack([H.matrix(k + e, rows) - H.matrix(k - e, rows) for e in steps], 1) / 2
         used = ~padding[:, None, None]
         return padded_matrix(H, k, rows, padding, self.n_states), dH * (used & used.mT)

@@ -17,7 +17,7 @@ from ..numerics.solver import fold
 # %% auto #0
 __all__ = ['differentiable_energies']
 
-# %% ../../nbs/library/design.ipynb #8cf1b4ec
+# %% ../../nbs/library/design.ipynb #71436d76
 def differentiable_energies(bands: Bands, k: Any) -> Tensor:
     """`bands.energies(k)` as a tensor, with first derivatives in the potential's parameters.
 
@@ -35,7 +35,8 @@ def differentiable_energies(bands: Bands, k: Any) -> Tensor:
     Returns
     -------
     Tensor, shape (n_k, n_bands)
-        The energies, in float64 and in the crystal's unit.
+        The energies, in float64 and in the crystal's unit. Under `torch.no_grad()` they carry no
+        gradients.
 
     Examples
     --------
@@ -47,6 +48,8 @@ def differentiable_energies(bands: Bands, k: Any) -> Tensor:
     >>> print(f"{V0.grad:.1f}")
     -0.4
     """
+    if not torch.is_grad_enabled():
+        return torch.from_numpy(bands.energies(k))
     crystal = bands.crystal
     q = fold(bands.crystal, as_points(k, crystal.dim, "k"))[0]
     # A parameter may switch on waves that V does not have now, so we take all that |u|² has.
@@ -69,5 +72,8 @@ def differentiable_energies(bands: Bands, k: Any) -> Tensor:
         return torch.from_numpy(bands.energies(k)) + first_order(q, change)
     from torch.utils.checkpoint import checkpoint  # keeps no density; each is found again later
 
-    parts = [checkpoint(first_order, chunk, change, use_reentrant=False) for chunk in chunks]
+    parts = [  # nothing here is random, and a rewound stream would disturb other threads
+        checkpoint(first_order, chunk, change, use_reentrant=False, preserve_rng_state=False)
+        for chunk in chunks
+    ]
     return torch.from_numpy(bands.energies(k)) + torch.cat(parts)

@@ -59,7 +59,7 @@ class SoftHamiltonian:
         Vu = torch.cat([self.grid.to_fourier(self.grid.to_space(row) * self.V) for row in rows])
         return (Vu + self.T * u) * (self.window > 0)
 
-# %% ../../nbs/library/refine.ipynb #c5578f4c
+# %% ../../nbs/library/refine.ipynb #636e7245
 @dataclass(frozen=True)
 class Local:
     "The bands at one k, and their derivatives, in inner units."
@@ -98,7 +98,8 @@ def improvements(
         gaps[:, group] = math.inf
         x = P / torch.where(gaps == 0, math.inf, gaps)
         weight = density[group].sum(0)
-        curvature = (weight @ H.first) * torch.eye(d) + (weight * H.second * H.q.T) @ H.q
+        identity = torch.eye(d, dtype=torch.float64)
+        curvature = (weight @ H.first) * identity + (weight * H.second * H.q.T) @ H.q
         curvature += 2 * (P.conj().flatten(1) @ x.flatten(1).T).real
         geometry = x.conj().flatten(1) @ x.flatten(1).T
 
