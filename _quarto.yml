@@ -125,7 +125,9 @@ website:
               - library/patches.ipynb
               - library/gaps.ipynb
               - library/dos.ipynb
+              - library/states.ipynb
               - library/berry.ipynb
+              - library/chern.ipynb
               - library/design.ipynb
               - library/exchange.ipynb
           - section: "Plots and pages"

@@ -22,6 +22,7 @@ from bloch_nb.numerics.bands import Bands, ConvergenceWarning
 from bloch_nb.numerics.compress import compress
 from bloch_nb.numerics.waves import plane_waves
 from bloch_nb.physics.berry import berry_curvature, berry_phase
+from bloch_nb.physics.chern import chern_number
 from bloch_nb.physics.design import differentiable_energies
 from bloch_nb.physics.dos import dos, states_below
 from bloch_nb.physics.gaps import Gap, band_gap
@@ -57,7 +58,8 @@ __all__ = [
     "solve_family", "Family", "Recipe", "Split", "Batch", "Run",
     # Physics
     "velocity", "effective_mass", "band_gap", "Gap", "dos", "states_below",
-    "berry_phase", "berry_curvature", "differentiable_energies", "to_ase", "to_csv",
+    "berry_phase", "berry_curvature", "chern_number",
+    "differentiable_energies", "to_ase", "to_csv",
     # Plots
     "plot_bands", "plot_error", "plot_history", "plot_potential", "plot_wavefunction", "plot_zone",
     "plot_dos", "plot_bands_and_dos", "plot_band_map", "plot_band_surface", "plot_curvature",

@@ -5,8 +5,8 @@ __all__ = ['MAX_NUMBERS', 'MAX_SCALE', 'MAX_ASPECT', 'MAX_CUBES', 'MAX_LATTICE_P
            'MAX_REACH', 'MAX_SITES', 'MAX_TABLE', 'MAX_COMPONENTS', 'MAX_MASS_RATIO', 'MAX_WIDTH', 'MAX_DEPTH',
            'MAX_SAMPLES', 'MAX_WEIGHTS', 'MAX_SIDE_POINTS', 'MAX_STEP_VALUES', 'MAX_SHIFTS', 'MAX_PINN_BANDS',
            'MAX_SHIFT_SEARCH', 'MAX_FILE_WAVES', 'MAX_FILE_BYTES', 'MAX_BANDS', 'MAX_WAVES', 'MAX_MATRIX',
-           'MAX_PARAMETERS', 'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_BINS', 'MAX_DRAWN_CELLS', 'MAX_RINGS',
-           'in_figures', 'check_limit']
+           'MAX_PARAMETERS', 'MAX_MESH_POINTS', 'MAX_LOOP_STEPS', 'MAX_CHERN_POINTS', 'MAX_BINS', 'MAX_DRAWN_CELLS',
+           'MAX_RINGS', 'in_figures', 'check_limit']
 
 # %% ../../nbs/library/limits.ipynb #8bacc79a
 def in_figures(number: object) -> str:
@@ -102,7 +102,7 @@ MAX_FILE_WAVES = 10**6
 # The bytes of one array in a saved file. A file's header can claim any size, so it is checked first.
 MAX_FILE_BYTES = 2**32
 
-# %% ../../nbs/library/limits.ipynb #3bc28f9c
+# %% ../../nbs/library/limits.ipynb #091e8bdd
 # The bands of one result. Each step of a solver costs their cube.
 MAX_BANDS = 200
 
@@ -120,6 +120,8 @@ MAX_MESH_POINTS = 2**22
 
 # The steps round a Berry phase's loop, each of them a solve. That is over a thousand zones long.
 MAX_LOOP_STEPS = 200_000
+# The k that one Chern number may solve. Only a gap that is tiny along a whole line needs so many.
+MAX_CHERN_POINTS = 100_000
 
 # The bins in a plot of the density of states. A page has a few thousand dots across.
 MAX_BINS = 100_000
