@@ -191,13 +191,15 @@ def test_a_separate_piece_of_a_profile_is_kept(centre, radius):
     ids=["grating", "odd grating", "array", "pixels", "gaussian"],
 )
 def test_exact_waves_beside_a_step_are_counted_however_fine(fine, tail):
-    survey = bn.Crystal(SQUARE, P.muffin_tin(0.3, -10) + fine).survey
+    survey = bn.Crystal(SQUARE, P.muffin_tin(0.3, -10) + fine).fields.V.survey
     assert 0.95 * tail < survey.tail(400) < 1.3 * tail
     assert survey.tail(np.inf) == 0
 
 
 def test_a_fine_sine_makes_a_crystal_uneven():
-    assert not bn.Crystal(SQUARE, P.muffin_tin(0.3, -10) + P.fourier({(80, 0): 1j})).survey.is_even
+    assert not bn.Crystal(
+        SQUARE, P.muffin_tin(0.3, -10) + P.fourier({(80, 0): 1j})
+    ).fields.V.survey.is_even
 
 
 def test_a_grating_beside_a_step_is_not_dropped():

@@ -274,7 +274,7 @@ REFUSALS = """
 import json, resource, sys, time
 import bloch_nb as bn
 square, cube = bn.example("free"), bn.Crystal(bn.Lattice.cubic())
-square.survey.spread, cube.survey.spread
+square.fields.V.survey.spread, cube.fields.V.survey.spread
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 for call in json.load(sys.stdin):
     start = time.process_time()
