@@ -172,10 +172,9 @@ def test_barriers_that_cross_are_sampled():
 
 
 def test_what_is_trivial_is_dropped():
-    crystal = bn.Crystal(LINE, P.cosine(1) * ONE, lambda x: 2, vector_potential=0 * P.cosine(1))
+    crystal = bn.Crystal(SQUARE, P.cosine(1) * ONE, vector_potential=(0, 0.0))
     F = crystal.fields
     assert (crystal.n_components, F.V.n, F.A, F.w, F.time_reversal) == (2, 1, (), None, True)
-    assert crystal.mean_mass == 2
     assert bn.Crystal(LINE, P.fourier({1: 1j * X})).fields.time_reversal  # which is -2 sin 2πx X
     assert not bn.Crystal(LINE, P.matrix(Y)).fields.time_reversal
 
@@ -299,7 +298,8 @@ def test_gradients_reach_every_field():
 
 
 def test_a_vector_potential_that_is_zero_now_keeps_its_gradient():
-    assert bn.Crystal(LINE, vector_potential=parameter(0.0)).fields.A
+    (A,) = bn.Crystal(LINE, vector_potential=parameter(0.0)).fields.A
+    assert A.with_gradients(np.zeros((1, 1))).requires_grad
 
 
 @pytest.mark.parametrize("value", [2.0, [[2.0, 0.0], [0.0, 8.0]]])
@@ -400,6 +400,7 @@ KEPT = {
     "gradients": lambda: bn.Crystal(
         LINE, P.gaussian_wells([(0.2, parameter(3.0), 0.1)]) * Y, parameter(2.0)
     ),
+    "zero now": lambda: bn.Crystal(LINE, vector_potential=parameter(0.0)),
     "two masses": lambda: bn.example("superlattice"),
     "a bilayer": lambda: bn.twisted_bilayer(1.7),
 }

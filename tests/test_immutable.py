@@ -120,8 +120,9 @@ def crystals():
 
 def assert_same(a, b):
     assert_array_equal(a.values(X), b.values(X))
-    assert_array_equal(a.spectrum(G), b.spectrum(G))
-    assert (a.survey.tail(10), a.mass, a.lattice) == (b.survey.tail(10), b.mass, b.lattice)
+    assert_array_equal(a.fields.V.spectrum(G), b.fields.V.spectrum(G))
+    assert a.fields.V.survey.tail(10) == b.fields.V.survey.tail(10)
+    assert (a.mass, a.lattice) == (b.mass, b.lattice)
 
 
 @pytest.mark.parametrize(

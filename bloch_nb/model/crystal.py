@@ -41,7 +41,7 @@ def _checked_lattice(lattice: Any, units: str) -> Lattice:
     check_limit(cubes, "MAX_CUBES", what, "Leave out a direction, or use a smaller cell.")
     return lattice  # type: ignore[no-any-return]
 
-# %% ../../nbs/library/crystal.ipynb #bfe7ed22
+# %% ../../nbs/library/crystal.ipynb #15d14a5e
 class Crystal:
     """One electron in a periodic potential: the problem that every solver takes.
 
@@ -161,13 +161,11 @@ class Crystal:
 
     def _in_inner_units(self, V: Matrix, A: list[Matrix]) -> Fields:
         field = partial(Field, lattice=self.lattice, cell=self.cell)
-        parts = tuple(field(part, unit=1 / self.length) for part in A)
         inverse = self._mass.inverse
-        w = None if inverse is None else field(as_matrix(inverse), unit=1 / self.mean_mass)
         return Fields(
             V=field(V, unit=self.energy_unit, zero=self.mean),
-            A=() if all(part.is_fixed and not part.mean.any() for part in parts) else parts,
-            w=None if w is None or w.is_fixed else w,
+            A=tuple(field(part, unit=1 / self.length) for part in A),
+            w=None if inverse is None else field(as_matrix(inverse), unit=1 / self.mean_mass),
             mass=self._mass,
         )
 

@@ -20,9 +20,11 @@ from .series import NEGLIGIBLE, Matrix, Portable
 # %% auto #0
 __all__ = ['SMOOTH_WAVES', 'ROUGH_WAVES', 'Field', 'Fields', 'ball_radius', 'Survey']
 
-# %% ../../nbs/library/fields.ipynb #4ee80e01
+# %% ../../nbs/library/fields.ipynb #eab8e195
 def _simplest(source: Matrix) -> Matrix:
     "`source`, as 1 × 1 if it is a multiple of the identity whatever its parameters."
+    if source.n == 1:
+        return source
     identity = torch.eye(source.n, dtype=torch.float64)
     if any(T.requires_grad or not torch.equal(T, T[0, 0] * identity) for T in source.weights):
         return source
@@ -56,12 +58,6 @@ class Field(Portable):
         for at in np.flatnonzero(~G.any(1)):
             F[..., at] -= self.zero * torch.eye(self.n, dtype=torch.float64)
         return F / self.unit
-
-    @property
-    def is_fixed(self) -> bool:
-        "Whether it is a constant, and has no parameter with gradients."
-        mean = self._coefficients(np.zeros((1, self.cell.dim)))
-        return self.bandwidth == 0 and not mean.requires_grad
 
     def spectrum(self, G: Array) -> Tensor:
         "The coefficients (n, n, m) at `G` (m, d), the mean among them."

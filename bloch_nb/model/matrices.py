@@ -159,7 +159,7 @@ def _hermitian(V: Matrix, lattice: Lattice, name: str) -> Potential | Matrix:
         return Sum(tuple(kept), torch.cat(list(kept.values())).real.flatten())
     return Matrix(tuple(kept), tuple(kept.values()))
 
-# %% ../../nbs/library/matrices.ipynb #f163cfe8
+# %% ../../nbs/library/matrices.ipynb #6cddbe20
 MOST_SEARCHED = 10_000  # entries of a list in which we look for functions; a longer one is samples
 
 
@@ -195,9 +195,18 @@ def read_potential(potential: Any, lattice: Lattice) -> Potential | Matrix:
     )
 
 
+def _is_zero(thing: Any) -> bool:
+    "Whether `thing` is a plain 0. A tensor that is 0 now may have a gradient."
+    return isinstance(thing, int | float | np.number) and bool(thing == 0)
+
+
 def read_vector_potential(A: Any, lattice: Lattice) -> tuple[Potential | Matrix, ...]:
-    "The d Cartesian parts of a user's vector potential, ready on `lattice`; () for None."
-    if A is None or (isinstance(A, int | float) and A == 0):
+    "The d Cartesian parts of a user's vector potential, ready on `lattice`; () if it has none."
+    if (
+        A is None
+        or _is_zero(A)
+        or (_is_rows(A) and len(A) == lattice.dim and all(map(_is_zero, A)))
+    ):
         return ()
     if callable(A):
         parts = sample_matrices(A, lattice, VECTOR_POTENTIAL, is_vector=True)
