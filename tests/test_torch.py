@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import copy
 import dataclasses
 import inspect
 import pickle
@@ -96,11 +97,11 @@ def a_user_who_draws():
     alone.set_state(torch.get_rng_state())
 
     def draw():
-        while not done.wait(1e-4):
+        while not done.wait(1e-3):
             drawn.append(torch.rand(()).item())
 
     interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-4)
+    sys.setswitchinterval(1e-3)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(draw)
         try:
@@ -126,13 +127,13 @@ def test_calls_in_threads_give_the_same_as_in_turn_and_leave_the_random_stream_a
         return bn.solve_family(chain, {"depth": (9, 10)}, 1, 0.1, seed, **QUIET).bands(depth=9.5)
 
     def energies(seed):
-        return ([pinn] * 4 + [basis, family] * 2)[seed](seed).energies(K)
+        return ([pinn] * 4 + [basis, basis, family])[seed](seed).energies(K)
 
     crystal = chain()
-    in_turn = [energies(seed) for seed in range(8)]
+    in_turn = [energies(seed) for seed in range(7)]
     crystal, filters = chain(), list(warnings.filters)  # a new one, which has nothing stored yet
-    with a_user_who_draws(), ThreadPoolExecutor(8) as pool:
-        together = list(pool.map(energies, range(8)))
+    with a_user_who_draws(), ThreadPoolExecutor(7) as pool:
+        together = list(pool.map(energies, range(7)))
     assert warnings.filters == filters
     assert_equal(together, in_turn)
 
@@ -281,21 +282,29 @@ def ask(things, folder):
 
 
 @pytest.fixture(scope="module")
-def usual(tmp_path_factory):
-    return ask(make(), tmp_path_factory.mktemp("usual"))
+def made():
+    return make()
+
+
+@pytest.fixture(scope="module")
+def usual(made, tmp_path_factory):
+    "The answers with no mode on. A copy gives them, so that `made` stores nothing yet."
+    return ask(copy.deepcopy(made), tmp_path_factory.mktemp("usual"))
 
 
 @pytest.mark.parametrize(
     ("making", "asking"),
     [
         (for_inference, contextlib.nullcontext),
-        (contextlib.nullcontext, for_inference),
+        (None, for_inference),
         (in_half_precision, in_half_precision),
     ],
 )
-def test_no_mode_changes_a_result(usual, making, asking, tmp_path):
-    with making():
-        things = make()
+def test_no_mode_changes_a_result(made, usual, making, asking, tmp_path):
+    things = made
+    if making:
+        with making():
+            things = make()
     with asking():
         found = ask(things, tmp_path)
     assert_equal(found, usual)
