@@ -215,8 +215,8 @@ def real_units(rng, d):
         ("meV/nm", spread(rng, 5, 200), spread(rng, 0.02, 0.6)),
         ("meV/nm", spread(rng, 5, 200), 0.067),
         ("atomic", spread(rng, 4, 20), spread(rng, 0.5, 2000)),
-        ("kHz/um", spread(rng, 0.26, 2), pick(rng, 6.015, 39.96, 86.91)),
-        ("recoil", np.pi, 1.0),
+        ("meV/nm", spread(rng, 260, 2000), pick(rng, 10965, 72843, 158427)),  # Li, K and Rb
+        ("atomic", np.pi, 0.5),  # recoil units
     )
     if d < 3 and pick(rng, True, False):
         axes, form = [slabs(rng, d) for _ in range(d)], pick(rng, "function", "pixels")

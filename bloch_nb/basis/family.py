@@ -39,7 +39,7 @@ from ..numerics.solver import Solver
 # %% auto #0
 __all__ = ['TRAIN_SHARE', 'Family', 'solve_family']
 
-# %% ../../nbs/library/family.ipynb #306238d5
+# %% ../../nbs/library/family.ipynb #39808dff
 @dataclass(frozen=True, eq=False, repr=False)
 class Family:
     """One basis for all the crystals `make(**values)` in `ranges`, as `solve_family` returns it.
@@ -138,9 +138,9 @@ class Family:
         """
         crystal, n = self._members.named(values), self.n_bands + Solver.spare
         tol, most = self.tol / crystal.energy_unit, self._most_cutoff
-        checked = Checked.of(self._basis, crystal, n, tol)
+        checked = Checked.of(self._basis, *self._basis.on(crystal), n, tol).everywhere(n, tol)
         while self.converged and checked.found.error > self.tol and checked.can_improve(tol, most):
-            checked = checked.again(n, tol, most)
+            checked = checked.again(n, tol, most).everywhere(n, tol)
         bands = self._bands(checked.space, checked.basis.kind, checked.found.error, values)
         warn_unless_converged(bands, "Train the family on a narrower range, or call bn.solve here.")
         return bands
@@ -193,6 +193,7 @@ class Family:
             "make": self._members.name,
             "witnesses": [pack_crystal(crystal, 0) for crystal in self._members.witnesses()],
             "cutoff": self._basis.cutoff,
+            "G": self._basis.grid.G,
             "most_cutoff": self._most_cutoff,
             "functions": self._basis.functions,
             "network": self.network.state_dict(),

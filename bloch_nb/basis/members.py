@@ -123,7 +123,7 @@ def first_members(members: Members, rng: np.random.Generator) -> list[Crystal]:
     others = map(members.at, np.concatenate([corners(p, rng), rng.random((p, p))]))
     return [centre, *filter(shares_the_grid, others)]
 
-# %% ../../nbs/library/members.ipynb #2f9a2048
+# %% ../../nbs/library/members.ipynb #a4cf0999
 POINTS, POINTS_PER_PARAMETER, POINTS_PER_ADDED = 8, 4, 2
 CHEAP = 3  # in 1-D a member costs so little that we take this many times more
 PEAKS = 3  # members that are checked over the whole zone
@@ -152,11 +152,12 @@ def worst_members(
     peaks, scores = climb(errors, start, count ** (-1 / p), lambda x: x.clip(0, 1), rng)
     for i, fractions in enumerate(peaks[:PEAKS]):
         crystal = members.at(fractions)
-        whole_zone = Checked.of(basis, crystal, n, tol / crystal.energy_unit).found.error
-        scores[i] = max(scores[i], whole_zone)
+        inner = tol / crystal.energy_unit
+        checked = Checked.of(basis, *basis.on(crystal), n, inner).everywhere(n, inner)
+        scores[i] = max(scores[i], checked.found.error)
     return peaks, MARGIN * scores
 
-# %% ../../nbs/library/members.ipynb #1c8bc4ff
+# %% ../../nbs/library/members.ipynb #177650b6
 SHRINK_SHARE = 1 / 4  # of the training's tol, for compression
 MEND_SHARE = 0.7  # of tol: once any member fails, all those above this are mended
 MOST_ROUNDS = 12
@@ -177,7 +178,7 @@ def mended(basis: Basis, crystals: list[Crystal], n: int, tol: float, most: floa
     "`basis`, with what `n` bands of each of `crystals` lack."
     for crystal in crystals:
         inner = tol / crystal.energy_unit
-        checked = Checked.of(basis, crystal, n, inner)
+        checked = Checked.of(basis, *basis.on(crystal), n, inner)
         while checked.can_improve(inner, most):
             checked = checked.again(n, inner, most)
         basis = checked.basis

@@ -24,7 +24,7 @@ from ..numerics.ritz import SmallBasis
 # %% auto #0
 __all__ = ['solve']
 
-# %% ../../nbs/library/solve.ipynb #c4191528
+# %% ../../nbs/library/solve.ipynb #0adbdb3d
 def _finished(trainer: Trainer, task: BasisTask) -> Checked | None:
     "The trained basis, with residual steps if it stalled; None if its estimate was skipped."
     estimated = trainer.finish("estimating the error", task.check)
@@ -37,7 +37,7 @@ def _finished(trainer: Trainer, task: BasisTask) -> Checked | None:
         if better is None:
             break
         checked = better
-    return checked
+    return trainer.finish("estimating the error", partial(checked.everywhere, task.n, task.tol))
 
 # %% ../../nbs/library/solve.ipynb #7f329078
 def solve(

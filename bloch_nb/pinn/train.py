@@ -96,7 +96,7 @@ class TwoNetworks(Solver):
         networks = {"weights": self.pinn.state_dict(), "fingerprint": fingerprint(self.pinn)}
         return own | networks | {"recipe": plain_fields(self.recipe)}
 
-# %% ../../nbs/library/pinn.ipynb #a79e2e5a
+# %% ../../nbs/library/pinn.ipynb #2bc703fe
 MOST_WAVES = 3000  # that the wave network is sampled for
 OUTERMOST, NEGLIGIBLE = 0.8, 1e-3  # the waves beyond this share of the cutoff may hold this energy
 SEARCHED = 400  # points in the search
@@ -116,12 +116,14 @@ def _fit_cutoff(solver: TwoNetworks, k: Tensor) -> None:
         solver.use_cutoff(1.25 * solver.grid.cutoff)
 
 
-def _estimate_at(solver: TwoNetworks, k: Tensor, tol: float) -> Estimate:
+def _estimate_at(
+    solver: TwoNetworks, k: Tensor, tol: float, before: Estimate | None = None
+) -> Estimate:
     (E, u), grid = solver.all_states(k), solver.grid
     faces = zone_shape(grid.cell)[1]
     waves = (2j * torch.from_numpy(faces @ grid.r.T)).exp()
     neighbours = grid.to_fourier(grid.to_space(u)[:, :, None] * waves).flatten(1, 2)
-    return estimate(solver.crystal, k, solver.G, torch.cat([u, neighbours], 1), E, tol)
+    return estimate(solver.crystal, k, solver.G, torch.cat([u, neighbours], 1), E, tol, before)
 
 
 def assess(solver: TwoNetworks, tol: float) -> Bands:
@@ -135,9 +137,9 @@ def assess(solver: TwoNetworks, tol: float) -> Bands:
     def difference(k: Tensor) -> Tensor:
         return (solver.levels(k) - space.levels(k)[:, :n]).abs().amax(1)
 
-    worst = _estimate_at(solver, worst_k(crystal, difference, SEARCHED)[0][:PEAKS], inner)
+    found = _estimate_at(solver, worst_k(crystal, difference, SEARCHED)[0][:PEAKS], inner, found)
     solver.ceiling = outer(crystal, found.energies[:, n].min()).item()
-    return Bands(solver, solver.method, tol, max(found.error, worst.error))
+    return Bands(solver, solver.method, tol, found.error)
 
 # %% ../../nbs/library/pinn.ipynb #00209548
 def train_pinn(

@@ -9,16 +9,13 @@ divided by `KINETIC[units]`.
 from typing import Protocol
 
 import numpy as np
-from scipy.constants import atomic_mass, e, h, hbar, m_e
+from scipy.constants import e, hbar, m_e
 
 # ħ² over the unit of mass, in each system's energy × length².
 KINETIC = {
     "atomic": 1.0,
-    "natural": 1.0,
-    "recoil": 2.0,
     "eV/angstrom": hbar**2 / m_e / e * 1e20,
     "meV/nm": hbar**2 / m_e / e * 1e3 * 1e18,
-    "kHz/um": hbar**2 / atomic_mass / h * 1e-3 * 1e12,
 }
 
 
