@@ -14,7 +14,6 @@ from cases import (
     random_k,
     small_published,
     solved,
-    wells,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
@@ -112,11 +111,18 @@ def test_tuned_free_electrons():
 
 
 def test_tuned_lowest_band_with_no_symmetry():
-    crystal = wells(bn.Lattice.oblique(1, 1.2, 70))
-    bands, k = bn.train_pinn(crystal, progress=False), random_k(crystal.lattice, 500)
+    def V(x, y):
+        return (
+            7 * np.cos(2 * np.pi * x) + 4 * np.sin(2 * np.pi * y) + 3 * np.sin(2 * np.pi * (x + y))
+        )
+
+    # With this seed, the largest error is in a spot that a few check points miss.
+    crystal = bn.Crystal(SQUARE, V)
+    bands, k = bn.train_pinn(crystal, seed=5, progress=False), random_k(SQUARE, 5000)
     reference = bn.solve(crystal, 2)
     error = abs(bands.energies(k) - reference.energies(k)[:, :1])
-    assert bands.converged and error.mean() <= 0.02 and bands.error >= 0.9 * error.max()
+    assert bands.converged and error.max() <= bands.tol
+    assert error.mean() <= 0.02 and bands.error >= 0.9 * error.max()
     assert_allclose(solver_of(bands).ceiling, bn.band_gap(reference, 0).bottom, atol=0.3)
 
 

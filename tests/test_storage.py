@@ -43,11 +43,18 @@ def test_loaded_plane_waves_give_the_same_energies(name, tmp_path):
     assert_allclose(bn.load(tmp_path / "file").energies(k), bands.energies(k), atol=1e-5)
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", ["solve", "waves", "pinn"])
+@pytest.mark.parametrize(
+    ("version", "kind"),
+    [
+        (version, kind)
+        for version in range(1, FORMAT_VERSION + 1)
+        for kind in ["solve", "waves", "pinn"] + ["family"] * (version > 1)
+    ],
+)
 def test_files_of_every_format_version_open(version, kind):
     expected = json.loads((DATA / f"v{version}-expected.json").read_text())[kind]
-    bands = bn.load(DATA / f"v{version}-{kind}.npz")
+    bands = bn.load(DATA / f"v{version}-{kind}.npz", make=bn.dimer_chain)
+    bands = bands.quick_bands(depth=51.5) if kind == "family" else bands
     assert_allclose(bands.energies([0.3, 2.0]), expected["energies"], atol=1e-5)
     assert_allclose(abs(bands.wavefunctions(0.3, [0.1, 0.6])), expected["moduli"], atol=1e-5)
     assert bands.error == expected["error"]
@@ -324,7 +331,9 @@ def test_absurd_sizes_are_refused_within_a_second(tmp_path):
         ],
         "MAX_SHIFTS": ["bn.Recipe(shifts=10**6)", "bn.train_pinn(cube, bn.Recipe(shifts=20))"],
         "MAX_PINN_BANDS": ["bn.Recipe(bands=10**6)"],
-        "MAX_SHIFT_SEARCH": ["bn.train_pinn(cube, bn.Recipe(bands=100))"],
+        "MAX_SHIFT_SEARCH": [
+            "bn.train_pinn(bn.Crystal([[1, 0, 0], [0, 1, 0], [0, 0, 1000]]), bn.Recipe(bands=100))"
+        ],
         "MAX_FILE_WAVES": [
             altered("waves", "solver", cutoff=1e9),
             altered("pinn", "solver", cutoff=1e300),

@@ -1,12 +1,16 @@
 """`converged` means within `tol`: for every member of a family, and with a state hidden in a cage."""
 
+import warnings
+
 import numpy as np
 import pytest
+from cases import dense_levels, random_k
 
 import bloch_nb as bn
 from benchmarks.campaign import known
 from benchmarks.campaign.judge import Truth, judge
 
+LINE = bn.Lattice.line()
 CAGED = -112.874  # the level in the cage of `known.chain`; an open well's is 14.7 higher
 solvers = pytest.mark.parametrize("solver", [bn.solve, bn.plane_waves])
 
@@ -47,3 +51,42 @@ def test_a_caged_ground_state_is_found(sites, n_bands, solver):
     assert bands.energies(0)[0, 0] == pytest.approx(CAGED, abs=case.tol + 5e-4)
     verdict = Truth(case.reference(), n_k=5).verdict(solver.__name__, bands)
     assert not verdict.faults, str(verdict)
+
+
+@pytest.mark.parametrize("name", ["mathieu", "kronig-penney"])
+@pytest.mark.parametrize("cutoff", [17, 20, 23.5, 30])
+def test_the_error_of_a_few_waves_is_their_largest_anywhere(name, cutoff):
+    # It jumps wherever a wave crosses the cutoff.
+    crystal, k = bn.example(name), np.linspace(-np.pi, np.pi, 601)
+    few, many = bn.plane_waves(crystal, 2, 10, cutoff=cutoff), bn.plane_waves(crystal, 2, 1e-6)
+    assert few.error > 0.9 * (few.energies(k) - bn.compress(many).energies(k)).max()
+
+
+@solvers
+def test_a_grating_is_counted_where_a_step_hides_it(solver):
+    # To second order, a grating this fine lowers every level by 2|V_G|² / (G²/2).
+    step, lowering = bn.potentials.kronig_penney(3000, 0.3), 4 * (1581 / (2 * np.pi * 5000)) ** 2
+    exact = bn.plane_waves(bn.Crystal(LINE, step), 1, 1e-4).energies(0) - lowering
+    with warnings.catch_warnings(action="ignore", category=bn.ConvergenceWarning):
+        bands = solver(bn.Crystal(LINE, step + bn.potentials.fourier({5000: 1581})), 1)
+    true = abs(bands.energies(0) - exact).max() - 1e-4
+    assert bands.error > 0.9 * true and (true < bands.tol or not bands.converged)
+
+
+def test_a_basis_that_needed_residual_steps_says_so():
+    assert bn.solve(bn.example("mathieu"), 2).kind == "a neural basis"
+    assert "residual steps" in bn.solve(bn.example("superlattice"), 1, tol=0.1).kind
+
+
+def test_a_family_may_change_the_shape_of_its_cell():
+    def sheared(angle):
+        wells = bn.potentials.gaussian_wells([((0.2, 0.3), -30, 0.18)])
+        return bn.Crystal(bn.Lattice.oblique(1, 1.1, angle), wells)
+
+    family = bn.solve_family(sheared, {"angle": (55, 95)}, n_bands=1)
+    for angle in (55, 61.3, 88):
+        lattice = sheared(angle).lattice
+        k = random_k(lattice, 10)
+        exact = dense_levels(lattice.vectors, [(np.array([0.2, 0.3]), -30, 0.18)], k, 45, n=1)
+        assert 0.9 * abs(family.quick_bands(angle=angle).energies(k) - exact).max() < family.error
+    assert family.converged

@@ -39,7 +39,7 @@ from ..numerics.solver import Solver
 # %% auto #0
 __all__ = ['TRAIN_SHARE', 'Family', 'solve_family']
 
-# %% ../../nbs/library/family.ipynb #39808dff
+# %% ../../nbs/library/family.ipynb #a9c18285
 @dataclass(frozen=True, eq=False, repr=False)
 class Family:
     """One basis for all the crystals `make(**values)` in `ranges`, as `solve_family` returns it.
@@ -191,7 +191,7 @@ class Family:
         record = {name: getattr(self, name) for name in names} | {
             "ranges": list(self.ranges.items()),
             "make": self._members.name,
-            "witnesses": [pack_crystal(crystal, 0) for crystal in self._members.witnesses()],
+            "witnesses": [pack_crystal(crystal) for crystal in self._members.witnesses()],
             "cutoff": self._basis.cutoff,
             "G": self._basis.grid.G,
             "most_cutoff": self._most_cutoff,

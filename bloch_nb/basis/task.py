@@ -83,7 +83,7 @@ def shared_hints(Hs: Sequence[Hamiltonian]) -> Tensor:
     ways = ways * signs * (sizes > 1e-8 * sizes[-1])
     return torch.cat([mean, ways[:, -2:].T @ changes])
 
-# %% ../../nbs/library/basis_task.ipynb #3c115ef3
+# %% ../../nbs/library/basis_task.ipynb #99dd0198
 NOTHING = (0.0, 0, 0.0)  # the cutoff, width and Fourier scale before anything is built
 BETAS = (0.7, 0.95)  # a short memory for Adam, since there are only tens of steps
 RATE, DECAY = 0.4, 100  # the rate times the width, and the steps in which it halves
@@ -152,7 +152,9 @@ class BasisTask(CrystalTask):
         "Their error, on each crystal."
         if not self.checked:
             basis = self.basis()
-            self.checked = [Checked.of(basis, c, self.n, self.tol) for c in self.crystals]
+            self.checked = [
+                Checked.of(basis, *basis.on(c), self.n, self.tol) for c in self.crystals
+            ]
         return self.checked
 
     def review(self) -> Review:

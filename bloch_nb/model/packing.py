@@ -95,8 +95,8 @@ def _unpack(record: Record | None) -> Any:
     parameters = [as_tensor(record[name], name) for name in ("centres", "heights", "sizes")]
     return SHAPES[kind](*parameters)
 
-# %% ../../nbs/library/packing.ipynb #9b90cd7f
-def pack_crystal(crystal: Crystal, radius: float = 0) -> Record:
+# %% ../../nbs/library/packing.ipynb #be39c5bb
+def pack_crystal(crystal: Crystal) -> Record:
     "The crystal as a tree of plain values and arrays."
     mass, A = crystal.fields.mass, crystal.vector_potential
     varying = {

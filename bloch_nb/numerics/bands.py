@@ -107,7 +107,7 @@ def checked_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
         plain[name] = array.tolist()
     return plain
 
-# %% ../../nbs/library/bands.ipynb #b537240b
+# %% ../../nbs/library/bands.ipynb #8b3a3972
 @dataclass(frozen=True, eq=False, repr=False)
 class Bands:
     """The band structure of a crystal, from any solver. All values are in the crystal's units.
@@ -304,7 +304,7 @@ class Bands:
         given = checked_parameters({} if parameters is None else parameters)
         record = {name: getattr(self, name) for name in names} | {
             "parameters": list((self._parameters | given).items()),
-            "crystal": pack_crystal(self.crystal, 2 * self._solver.radius + 1),
+            "crystal": pack_crystal(self.crystal),
             "method": self._solver.method,
             "solver": self._solver.pack(),
         }

@@ -13,7 +13,7 @@ from ..nn.task import Task
 # %% auto #0
 __all__ = ['check_saved_sizes', 'CrystalTask']
 
-# %% ../../nbs/library/crystal_task.ipynb #86a84395
+# %% ../../nbs/library/crystal_task.ipynb #b4063227
 def check_saved_sizes(dim: int, cutoff: float = 0, width: int = 0) -> None:
     "Refuse a file's cutoff (in inner units) or network width, before anything that large is built."
     remedy = "The file may be damaged."
@@ -31,7 +31,7 @@ class CrystalTask(Task):
         return self.crystal.system.energy
 
     def identity(self) -> dict[str, Any]:
-        return {"crystal": pack_crystal(self.crystal, 0)}
+        return {"crystal": pack_crystal(self.crystal)}
 
     def other_problem(self, record: dict[str, Any]) -> str | None:
         saved = unpack_crystal(record["crystal"])

@@ -12,10 +12,8 @@ import torch
 from torch import Tensor
 
 from ..geometry.lattice import Lattice
-from ..geometry.zone import zone_radius
 from ..inputs.checks import positive, whole
 from ..inputs.limits import check_limit
-from ..model.crystal import ball_radius
 from ..nn.layers import Activation, split_swish
 from .batch import Batch
 
@@ -117,7 +115,7 @@ def _check_losses(recipe: Recipe) -> None:
             f'{{"real": lambda batch: batch.u.imag.square().mean()}}; got {losses!r:.80}.'
         )
 
-# %% ../../nbs/library/recipe.ipynb #53496018
+# %% ../../nbs/library/recipe.ipynb #01bd5853
 def check_sizes(recipe: Recipe, cell: Lattice, free: bool) -> None:
     "Refuse a recipe that is too large for `cell`, in inner units. `free` says that V is constant."
     R, d = recipe, cell.dim
@@ -135,13 +133,6 @@ def check_sizes(recipe: Recipe, cell: Lattice, free: bool) -> None:
     )
     if free if R.extended is None else R.extended:
         check_limit((2 * R.shifts + 1) ** d, "MAX_SHIFTS", "The shifts G", "Lower Recipe.shifts.")
-        radius = (2 * R.shifts + R.bands + 2) * zone_radius(cell)
-        check_limit(
-            round((radius / ball_radius(1, d)) ** d),
-            "MAX_SHIFT_SEARCH",
-            "The G that are searched for shifts",
-            "Lower Recipe.bands, or use bn.solve.",
-        )
 
 # %% ../../nbs/library/recipe.ipynb #a31ab2aa
 PUBLISHED: dict[str, Any] = {
