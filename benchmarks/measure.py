@@ -34,13 +34,3 @@ def warm_up() -> None:
 def unseen_k(lattice: bn.Lattice, n: int) -> Array:
     """The zone's special points and `n` random ones, from a seed that no solver uses."""
     return check_points(lattice, n, seed=2027)
-
-
-def oblique_crystal(seed: int) -> bn.Crystal:
-    """A random cell with one to five wells or barriers, of widths from 0.035 to 0.2."""
-    rng = np.random.default_rng([2027, seed])
-    aspect = np.exp(rng.uniform(-1, 1))
-    lattice = bn.Lattice.oblique(aspect**-0.5, aspect**0.5, rng.uniform(50, 130))
-    widths = np.exp(rng.uniform(np.log(0.035), np.log(0.2), rng.integers(1, 6)))
-    wells = [(rng.random(2), rng.uniform(-1.5, 0.75) / s**2, s) for s in widths]
-    return bn.Crystal(lattice, bn.potentials.gaussian_wells(wells))

@@ -332,7 +332,7 @@ def test_absurd_sizes_are_refused_within_a_second(tmp_path):
         "MAX_SHIFTS": ["bn.Recipe(shifts=10**6)", "bn.train_pinn(cube, bn.Recipe(shifts=20))"],
         "MAX_PINN_BANDS": ["bn.Recipe(bands=10**6)"],
         "MAX_SHIFT_SEARCH": [
-            "bn.train_pinn(bn.Crystal([[1, 0, 0], [0, 1, 0], [0, 0, 1000]]), bn.Recipe(bands=100))"
+            "bn.train_pinn(bn.Crystal([[1, 0, 0], [0, 1, 0], [0, 0, 9500]]), bn.Recipe(bands=100))"
         ],
         "MAX_FILE_WAVES": [
             altered("waves", "solver", cutoff=1e9),
