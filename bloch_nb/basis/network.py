@@ -18,7 +18,7 @@ from ..numerics.linalg import mix, orthonormal, overlaps, whitening
 from ..numerics.lobpcg import precondition
 from ..numerics.ritz import Subspace
 
-# %% ../../nbs/14_basis.ipynb #77fa90e8
+# %% ../../nbs/14_basis.ipynb #60abddb9
 KAPPAS = (5.0, 20.0)  # blurs over a fifth and a twentieth of the cell
 
 
@@ -26,8 +26,9 @@ def blurred(H: Hamiltonian) -> Tensor:
     "The hints (2, n_points): V on the grid, blurred over a length 1/κ for each κ."
     grid = H.grid
     V = H.V.coefficients.diagonal().mean(-1)  # with several components, the mean over them
+    G = torch.from_numpy(grid.box)  # the waves that those coefficients belong to
     kappa = torch.tensor(KAPPAS, dtype=torch.float64)[:, None]
-    divisor = kappa**2 + torch.from_numpy(grid.box).square().sum(1)
+    divisor = kappa**2 + G.square().sum(1)
     return grid.to_space(V / divisor.to(V.device), grid.box_slots).real
 
 
@@ -38,7 +39,7 @@ def network_inputs(grid: Grid, hints: Tensor) -> Tensor:
     angles = torch.from_numpy(grid.r @ grid.cell.reciprocal.vectors.T).to(hints)
     return torch.cat([circle(angles) / 2, hints.T], 1).float()
 
-# %% ../../nbs/14_basis.ipynb #6aa0242f
+# %% ../../nbs/14_basis.ipynb #63644baf
 REPEATS = 3  # outputs that share one carrier
 
 
@@ -46,7 +47,8 @@ def carrier_waves(grid: Grid, width: int) -> Tensor:
     "`width` carriers (width, d): the shortest G, one of each ± pair, each `REPEATS` times."
     reciprocal, d = grid.cell.reciprocal, grid.cell.dim
     spacing = np.linalg.norm(reciprocal.vectors, axis=1).min()
-    G = reciprocal.ball(ball_radius(2 * width, d) + spacing)  # more than enough, shortest first
+    radius = ball_radius(2 * width, d) + spacing  # which holds more than enough waves
+    G = reciprocal.ball(radius)  # shortest first
     slant = generic_direction(d)  # irrational, so that it tells every G from -G
     half = G[G @ slant >= 0]
     return torch.from_numpy(half[np.arange(width) // REPEATS])
@@ -77,7 +79,7 @@ def in_each_component(functions: Tensor, n: int) -> Tensor:
     "The basis (n × M, n × n_G) for states with `n` components: each function, in each of them."
     return torch.as_tensor(torch.block_diag(*[functions] * n))
 
-# %% ../../nbs/14_basis.ipynb #2f1f8871
+# %% ../../nbs/14_basis.ipynb #6a01354c
 def basis_loss(H: Hamiltonian, samples: Tensor, k: Tensor, n: int) -> tuple[Tensor, Tensor, Tensor]:
     """For functions `samples` (W, n_points), and the `n` lowest states at `k` (n_k, d):
 
@@ -90,11 +92,13 @@ def basis_loss(H: Hamiltonian, samples: Tensor, k: Tensor, n: int) -> tuple[Tens
         raw = grid.to_fourier(samples.double())
         weights = whitening(overlaps(raw, raw, real=True))
         weights = weights[weights.any(1)]  # without the redundant mixtures
-        space = Subspace.of(H, in_each_component(mix(weights, raw), components))
+        functions = in_each_component(mix(weights, raw), components)
+        space = Subspace.of(H, functions)
         E, c = space.states(k, n)
         E, c, k = E.to(grid.device), c.to(grid.device), k.to(grid.device)
 
-        u = c @ space.functions
+        # The states, and their residuals.
+        u = c @ functions
         residual = H.apply(u, k) - E[..., None] * u
 
         # Equation (2), summed over the states. An integral is a mean over the grid.
