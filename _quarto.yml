@@ -133,6 +133,8 @@ website:
           - section: "Plots and pages"
             contents:
               - library/plots.ipynb
+              - library/cells.ipynb
+              - library/outline.ipynb
               - library/maps.ipynb
               - library/explorer.ipynb
               - library/book.ipynb

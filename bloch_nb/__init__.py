@@ -30,6 +30,7 @@ from bloch_nb.physics.motion import effective_mass, velocity
 from bloch_nb.pinn.batch import Batch
 from bloch_nb.pinn.recipe import Recipe
 from bloch_nb.pinn.train import train_pinn
+from bloch_nb.viz.cells import plot_magnetic_field, plot_mass, plot_potential, plot_wavefunction
 from bloch_nb.viz.explorer import explore
 from bloch_nb.viz.maps import (
     plot_band_map,
@@ -38,14 +39,8 @@ from bloch_nb.viz.maps import (
     plot_curvature,
     plot_dos,
 )
-from bloch_nb.viz.plots import (
-    plot_bands,
-    plot_error,
-    plot_history,
-    plot_potential,
-    plot_wavefunction,
-    plot_zone,
-)
+from bloch_nb.viz.outline import plot_zone
+from bloch_nb.viz.plots import plot_bands, plot_error, plot_history
 
 __version__ = "0.1.0"
 
@@ -63,7 +58,7 @@ __all__ = [
     # Plots
     "plot_bands", "plot_error", "plot_history", "plot_potential", "plot_wavefunction", "plot_zone",
     "plot_dos", "plot_bands_and_dos", "plot_band_map", "plot_band_surface", "plot_curvature",
-    "explore",
+    "plot_magnetic_field", "plot_mass", "explore",
 ]  # fmt: skip
 
 # Every public function and method runs without the caller's inference mode, autocast or default

@@ -73,7 +73,7 @@ def floor(lattice):
 def test_a_flat_density_and_potential_are_drawn_flat_in_one_dimension():
     panels = Panels(floor(bn.Lattice.line()))
     panels.update({"level": 1.3}, point=10, band=0)
-    for art in (panels.state_art, panels.V_art):
+    for art in (panels.state.art, panels.V.art):
         low, high = art.axes.get_ylim()
         heights = (art.get_offsets()[:, 1] - low) / (high - low)
         assert np.ptp(heights) < 0.01 and 0.4 < heights.mean() < 0.95
@@ -82,8 +82,8 @@ def test_a_flat_density_and_potential_are_drawn_flat_in_one_dimension():
 def test_a_flat_density_and_potential_are_drawn_flat_in_two_dimensions():
     panels = Panels(floor(bn.Lattice.square()))
     panels.update({"level": 1.3}, point=10, band=0)
-    brightness = panels.state_art.get_array()[..., :3].max(-1)
-    assert brightness.min() > 0.95 and np.ptp(panels.V_art.norm(panels.V_art.get_array())) < 0.01
+    brightness = panels.state.art.get_array()[..., :3].max(-1)
+    assert brightness.min() > 0.95 and np.ptp(panels.V.art.norm(panels.V.art.get_array())) < 0.01
 
 
 @pytest.mark.parametrize(
