@@ -173,6 +173,13 @@ def test_the_command_solves_two_layers_and_its_pinn_refuses_them(tmp_path, capsy
         assert f"`bloch-nb solve {name}`" in capsys.readouterr().err
 
 
+@pytest.mark.filterwarnings("error::bloch_nb.ConvergenceWarning")
+def test_the_command_solves_the_superlattice_by_default(tmp_path):
+    assert main(["solve", "superlattice", "--out", str(tmp_path)]) == 0
+    bands = bn.load(tmp_path / "superlattice.npz")
+    assert_allclose(bands.energies(0), [[59.71029, 395.70253]], atol=bands.tol)
+
+
 def test_the_explorer_follows_a_period():
     family = bn.solve_family(lambda a: bn.Crystal(bn.Lattice.line(a)), {"a": (1, 3)}, n_bands=1)
     panels = Panels(family, "GX|XG")

@@ -96,7 +96,7 @@ class CellPanel:
             colours[:, :3] *= values[:, None] / limits[1]
             self.art.set_array(colours.reshape(*self.x.shape, 4))
 
-# %% ../../nbs/library/explorer.ipynb #83f44397
+# %% ../../nbs/library/explorer.ipynb #62ca758a
 class Panels:
     "A figure of V, the bands, and one state's density and phase, for members of a family."
 
@@ -168,14 +168,16 @@ class Panels:
 
         k, E, is_map = self.path.k[point], self.E[point, band], self.lattice.dim > 1
         u = self.bands.wavefunctions(k, self.r)[0, band].reshape(len(self.r), -1)
-        density, several = (np.abs(u) ** 2).sum(1), u.shape[1] > 1
+        densities, several = np.abs(u) ** 2, u.shape[1] > 1
+        density = densities.sum(1)
         # A 3-D state can vanish on the plane that is drawn, so never scale up from under the mean.
         top = max(density.max(), 1 / self.lattice.volume)
         has_phase = component is not None or not several
         colours = np.ones((len(u), 4)) if is_map else None  # white, or the plain colour of a curve
         if has_phase:
-            psi = u[:, component or 0] * np.exp(1j * self.r @ k)
-            density, colours = np.abs(psi) ** 2, colormaps["hsv"](np.angle(psi) / (2 * np.pi) + 0.5)
+            index = component or 0
+            phase = np.angle(u[:, index] * np.exp(1j * self.r @ k))
+            density, colours = densities[:, index], colormaps["hsv"](phase / (2 * np.pi) + 0.5)
         self.state.show(density, (0, top if is_map else 1.1 * top), colours)
         self.phase_ax.set_visible(has_phase)
         name = f"|ψ|² of component {component}" if has_phase and several else "|ψ|²"
