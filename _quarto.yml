@@ -120,6 +120,7 @@ website:
               - library/storage.ipynb
           - section: "Physics"
             contents:
+              - library/responses.ipynb
               - library/refine.ipynb
               - library/motion.ipynb
               - library/patches.ipynb

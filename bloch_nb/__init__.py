@@ -21,7 +21,7 @@ from bloch_nb.nn.task import Run
 from bloch_nb.numerics.bands import Bands, ConvergenceWarning
 from bloch_nb.numerics.compress import compress
 from bloch_nb.numerics.waves import plane_waves
-from bloch_nb.physics.berry import berry_curvature, berry_phase
+from bloch_nb.physics.berry import berry_curvature, berry_phase, quantum_metric
 from bloch_nb.physics.chern import chern_number
 from bloch_nb.physics.design import differentiable_energies
 from bloch_nb.physics.dos import dos, states_below
@@ -53,7 +53,7 @@ __all__ = [
     "solve_family", "Family", "Recipe", "Split", "Batch", "Run",
     # Physics
     "velocity", "effective_mass", "band_gap", "Gap", "dos", "states_below",
-    "berry_phase", "berry_curvature", "chern_number",
+    "berry_phase", "berry_curvature", "chern_number", "quantum_metric",
     "differentiable_energies", "to_ase", "to_csv",
     # Plots
     "plot_bands", "plot_error", "plot_history", "plot_potential", "plot_wavefunction", "plot_zone",

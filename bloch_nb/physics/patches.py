@@ -45,7 +45,7 @@ def bend(values: Array, d: int) -> Array:
     cubes, axes = values.reshape(*values.shape[:-1], *[3] * d), tuple(range(-d, 0))
     return np.asarray(sum(np.abs(np.diff(cubes, 2, axis)).max(axes) for axis in axes))
 
-# %% ../../nbs/library/patches.ipynb #e6d5290e
+# %% ../../nbs/library/patches.ipynb #a7291c8e
 def _numbered(points: Array, shape: Array) -> Array:
     "One number for each of `points` (..., d), the same for all its images on a mesh of `shape`."
     return np.asarray(np.ravel_multi_index(tuple(np.moveaxis(points, -1, 0)), tuple(shape), "wrap"))
@@ -65,7 +65,7 @@ class Patches:
     def cover(cls, crystal: Crystal, shape: Array, mirrored: bool) -> Patches:
         "The patches of the whole zone, or of half of it."
         counts = shape // 2
-        index = np.indices(counts).reshape(len(counts), -1).T
+        index = np.indices(tuple(counts)).reshape(len(counts), -1).T
         own = _numbered(index, counts)
         opposite = _numbered(-1 - index, counts) if mirrored else own
         keep, shares = own <= opposite, np.where(own < opposite, 2, 1) / len(index)
