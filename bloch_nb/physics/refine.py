@@ -147,7 +147,7 @@ def extrapolated(coarse: Derivatives, fine: Derivatives) -> Derivatives:
         limits[name] = new + (new - old) / (GROWTH - 1)
     return replace(fine, **limits)
 
-# %% ../../nbs/library/refine.ipynb #bccff685
+# %% ../../nbs/library/refine.ipynb #b59e313e
 SETTLED = 0.002  # between two cutoffs; what is left beyond them is about as much again
 PROMISED = 0.01
 
@@ -165,7 +165,8 @@ def refine(
     def solved(H: Hamiltonian, start: Tensor) -> Derivatives:
         return converge(improvements(H.plus(soft), k, soft.inside, start, n, [*group]), change)
 
-    last, answers = None, []
+    last: Derivatives | None = None
+    answers: list[Derivatives] = []
     while len(answers) < 2 or change(answers[-2], answers[-1]) >= SETTLED:
         if (cutoff := GROWTH * cutoff) > 1.001 * most:
             raise ValueError(

@@ -20,7 +20,7 @@ from ..numerics.lobpcg import precondition
 # %% auto #0
 __all__ = ['Change', 'STILL', 'LAG', 'PATIENCE', 'Derivatives', 'group_curvature', 'improvements', 'converge']
 
-# %% ../../nbs/library/responses.ipynb #dae04c2d
+# %% ../../nbs/library/responses.ipynb #7d98ff2f
 @dataclass(frozen=True)
 class Derivatives:
     "The bands at one k, and the derivatives of a group of them, in inner units."
@@ -36,7 +36,7 @@ class Derivatives:
 def _uneven(matrices: Tensor) -> float:
     "How far `matrices` (..., m, m) are from multiples of the identity."
     means = matrices.diagonal(dim1=-2, dim2=-1).mean(-1)
-    return (matrices - means[..., None, None] * torch.eye(matrices.shape[-1])).norm().item()
+    return float((matrices - means[..., None, None] * torch.eye(matrices.shape[-1])).norm())
 
 
 def group_curvature(
