@@ -89,7 +89,7 @@ from concurrent.futures import ProcessPoolExecutor
 import bloch_nb as bn
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
-bands = bn.solve(bn.Crystal(bn.Lattice.line(), lambda x: 5 * (x % 1 < 0.4)), 2)
+bands = bn.solve(bn.Crystal(bn.Lattice.line(), lambda x: 5 * (x % 1 < 0.4)), 2, device="cpu")
 
 def job(number):
     return bands

@@ -236,9 +236,7 @@ def test_compressed_plane_waves_stay_within_their_error(name):
     small, k = bn.compress(full), random_k(full.crystal.lattice, 15)
     exact = solved(name, bn.plane_waves, 8, 1e-3).energies(k)
     assert (
-        small.converged
-        and small.grid.size < 50
-        and abs(small.energies(k) - exact).max() < small.error
+        small.converged and small.size < 50 and abs(small.energies(k) - exact).max() < small.error
     )
 
 

@@ -15,7 +15,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
 
 import bloch_nb as bn
 from bloch_nb.nn import monitor, stopping
@@ -103,7 +104,8 @@ def test_a_second_press_skips_the_estimate(name, module, function, monkeypatch, 
     bands_of(result).save(tmp_path / "file")
     again = bn.load(tmp_path / "file")
     assert again.error == math.inf and again.stopped == "interrupted"
-    assert_array_equal(again.energies(K), bands_of(result).energies(K))
+    rounding = 1e-6 * torch.cuda.is_available()  # a loaded network runs on the CPU
+    assert_allclose(again.energies(K), bands_of(result).energies(K), rtol=0, atol=rounding)
 
 
 def test_a_second_press_skips_the_compression_and_keeps_the_error(monkeypatch):
@@ -183,9 +185,9 @@ def test_a_press_during_residual_steps_keeps_a_basis_and_its_error(monkeypatch):
     assert family.stopped and family.tol < family.error < math.inf
 
     monkeypatch.setattr("bloch_nb.basis.plan.PATIENCE", 0)  # so that training stalls at once
-    bands = kept(SOLVERS["solve"])
-    assert bands.stopped and bands.tol < bands.error < math.inf
-    assert_honest(bands)
+    bands = kept(lambda: bn.solve(moving(0.5), 2, tol=1e-6))
+    exact = bn.plane_waves(moving(0.5), 2, 1e-9).energies(K)
+    assert bands.stopped and bands.tol < 0.9 * abs(bands.energies(K) - exact).max() < bands.error
 
 
 def test_a_checkpoint_is_written_after_a_press(tmp_path):
@@ -342,7 +344,7 @@ def test_a_first_press_during_the_estimate_is_acknowledged(outputs, monkeypatch)
 
 
 def test_the_terminal_gets_the_same_summary(eager, capsys):
-    bands = SOLVERS["solve"]()
+    bands = SOLVERS["solve"](device="cpu")  # a GPU shows only every twentieth epoch
     out, err = capsys.readouterr()
     assert not out and " left: left to learn " in err
     summary = (

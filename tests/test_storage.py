@@ -161,12 +161,15 @@ def fill_the_disk(monkeypatch, after):
     monkeypatch.setattr(np, "savez", write)
 
 
+EVERY_EPOCH = {"callbacks": [lambda run: None]}  # a GPU would otherwise queue its epochs
+
+
 @pytest.mark.parametrize("after", [0, 3, 6], ids=["start", "middle", "end"])
 def test_a_failed_checkpoint_warns_once_and_costs_nothing(after, tmp_path, monkeypatch):
     monkeypatch.setattr("bloch_nb.nn.checkpoint.CHECKPOINT_SECONDS", -1)  # after every epoch
     fill_the_disk(monkeypatch, after)
     with pytest.warns(RuntimeWarning, match="No space left.*run") as caught:
-        bands = briefly(bn.example("mathieu"), checkpoint=tmp_path / "run")
+        bands = briefly(bn.example("mathieu"), checkpoint=tmp_path / "run", **EVERY_EPOCH)
     assert [Path(warning.filename).name for warning in caught] == ["cases.py"]
     assert_array_equal(bands.energies(1), briefly(bn.example("mathieu")).energies(1))
     epochs = [read_archive(path, "checkpoint")["epoch"] for path in tmp_path.iterdir()]

@@ -127,7 +127,7 @@ def first_members(members: Members, rng: np.random.Generator) -> list[Crystal]:
     others = map(members.at, np.concatenate([corners(p, rng), rng.random((p, p))]))
     return [centre, *filter(shares_the_grid, others)]
 
-# %% ../../nbs/library/members.ipynb #a4cf0999
+# %% ../../nbs/library/members.ipynb #f6849012
 POINTS, POINTS_PER_PARAMETER, POINTS_PER_ADDED = 8, 4, 2
 CHEAP = 3  # in 1-D a member costs so little that we take this many times more
 PEAKS = 3  # members that are checked over the whole zone
@@ -153,7 +153,7 @@ def worst_members(
     def errors(points: Array) -> Array:
         return np.array([error(point) for point in points])
 
-    peaks, scores = climb(errors, start, count ** (-1 / p), lambda x: x.clip(0, 1), rng)
+    peaks, scores = climb(errors, start, count ** (-1 / p), count, lambda x: x.clip(0, 1), rng)
     for i, fractions in enumerate(peaks[:PEAKS]):
         crystal = members.at(fractions)
         inner = tol / crystal.energy_unit

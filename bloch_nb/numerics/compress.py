@@ -26,7 +26,7 @@ from .solver import Solver
 __all__ = ['GUARD_WEIGHT', 'NEGLIGIBLE', 'MARGIN', 'SEARCHED', 'MOST_GATHERS', 'SMALL_ENOUGH', 'ROOM', 'QUICK_FOOTPRINT',
            'ranked', 'Trial', 'shrink', 'gather', 'compress', 'for_many_points']
 
-# %% ../../nbs/library/compress.ipynb #836454b0
+# %% ../../nbs/library/compress.ipynb #576418b3
 GUARD_WEIGHT = 0.1  # of a guard's coefficients: it need only be roughly right
 NEGLIGIBLE = 1e-5  # of tol: a function that weighs less is not even ranked
 
@@ -36,14 +36,16 @@ def ranked(
 ) -> Tensor:
     "Mixtures of the functions that `spaces` share, best first for their `n` lowest bands."
     count = 4 * 2 ** Hs[0].crystal.dim // len(spaces) + 2
-    c = torch.cat([s.states(zone_points(s.crystal, count, seed=1), guarded(n))[1] for s in spaces])
+    c = torch.cat(
+        [s.states(zone_points(s.crystal, count, seed=1, edges=True), guarded(n))[1] for s in spaces]
+    )
     c[:, n:] *= GUARD_WEIGHT
     usage = (c.mT @ c.conj()).mean(0)
     weights, mixtures = eigh(usage.real if real else usage)
     rows = mix((mixtures * weights.clamp(min=0).sqrt()).T.to(Hs[0].device), spaces[0].functions)
     return principal(Hs[0], rows, NEGLIGIBLE * tol, real, all(H.is_even for H in Hs))
 
-# %% ../../nbs/library/compress.ipynb #426b59f1
+# %% ../../nbs/library/compress.ipynb #380b2972
 MARGIN = 1.2  # on the largest error that was found, for any that was not
 SEARCHED = 16  # points in that search
 
@@ -89,7 +91,9 @@ def shrink(
     functions, d = ranked(Hs, spaces, n, tol, real), Hs[0].crystal.dim
     count, few = 20 * 2**d // len(spaces) + 4, 5 * 2**d // len(spaces) + 4
     trials = [
-        Trial(space, Subspace.of(H, functions), n, zone_points(H.crystal, count, seed=2))
+        Trial(
+            space, Subspace.of(H, functions), n, zone_points(H.crystal, count, seed=2, edges=True)
+        )
         for H, space in zip(Hs, spaces, strict=True)
     ]
     most = min(len(functions), len(spaces[0].functions))
@@ -103,14 +107,14 @@ def shrink(
             return [trial.ranked.first(size) for trial in trials], error
     return list(spaces), 0.0
 
-# %% ../../nbs/library/compress.ipynb #20d9868d
+# %% ../../nbs/library/compress.ipynb #5ba6057b
 MOST_GATHERS = 30  # rounds; a few are usual
 
 
 def gather(solver: Solver, tol: float) -> tuple[Subspace, float]:
     "A subspace with the states of `solver` at every k, within an inner `tol`, and its error."
     crystal, H, n, d = solver.crystal, solver.H, solver.n_solved, solver.crystal.dim
-    u = solver.all_states(distinct(crystal, zone_points(crystal, 2 * d + 1, seed=3)))[1]
+    u = solver.all_states(distinct(crystal, zone_points(crystal, 2 * d + 1, seed=3, edges=True)))[1]
     states = H.grid.embed(u, solver.G).flatten(0, 1)
     for seed in range(MOST_GATHERS):
         space = span(H, states, floor=tol / 10)
