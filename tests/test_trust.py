@@ -8,6 +8,7 @@ from cases import dense_levels, random_k
 
 import bloch_nb as bn
 from benchmarks.campaign import known
+from benchmarks.campaign.draw import draw
 from benchmarks.campaign.judge import Truth, judge
 
 LINE = bn.Lattice.line()
@@ -90,3 +91,22 @@ def test_a_family_may_change_the_shape_of_its_cell():
         exact = dense_levels(lattice.vectors, [(np.array([0.2, 0.3]), -30, 0.18)], k, 45, n=1)
         assert 0.9 * abs(family.quick_bands(angle=angle).energies(k) - exact).max() < family.error
     assert family.converged
+
+
+@solvers
+@pytest.mark.parametrize("field", ["potential", "mass"])
+def test_the_harmonics_of_a_fine_grating_are_counted(field, solver):
+    # A grating of period 1/40 alone has the bands of a crystal with that period, folded.
+    def crystal(period, index):
+        if field == "mass":
+            return bn.Crystal(bn.Lattice.line(period), mass=1 + bn.potentials.fourier({index: 0.2}))
+        return bn.Crystal(bn.Lattice.line(period), bn.potentials.fourier({index: 800}))
+
+    bands = solver(crystal(1, 40), 1, tol=1e-5)
+    exact = bn.plane_waves(crystal(1 / 40, 1), 1, tol=1e3, cutoff=5000).energies(3.0)
+    assert bands.converged and 0.9 * abs(bands.energies(3.0) - exact).max() < bands.error + 1e-8
+
+
+def test_compression_holds_in_the_middle_of_a_zones_edge():
+    (verdict,) = judge(draw("caged:31"), ["compress"])
+    assert not verdict.faults, str(verdict)

@@ -16,7 +16,7 @@ from ..geometry.grid import Grid
 # %% auto #0
 __all__ = ['NOISE', 'CACHE', 'GPU_BATCH', 'Multiplier', 'Term', 'Kinetic', 'Local', 'VaryingMass', 'Coupling']
 
-# %% ../../nbs/library/terms.ipynb #fb0fa2ad
+# %% ../../nbs/library/terms.ipynb #7400a46a
 NOISE = 1e-13  # a coefficient this small beside the largest is rounding
 CACHE, GPU_BATCH = 2**16, 2**25  # the values to transform at once, on a CPU and on a GPU
 
@@ -45,6 +45,10 @@ class Multiplier:
             product.addcmul_(field[:, b], parts[:, b, None])
         return product.flatten(1)
 
+    def on_grid(self, u: Tensor) -> Tensor:
+        "The values of F u, from those of u."
+        return self._times(self.values, u.reshape(-1, self.n * self.grid.size)).reshape(u.shape)
+
     def __call__(self, c: Tensor) -> Tensor:
         "The coefficients of F u, from those of u."
         grid, rows = self.grid, c.reshape(-1, self.n * len(self.grid.G))
@@ -52,8 +56,7 @@ class Multiplier:
             return self._times(self.mean[..., None], rows).reshape(c.shape)
         at_once = max(1, (GPU_BATCH if c.is_cuda else CACHE) // (self.n * grid.size))
         products = [
-            grid.to_fourier(self._times(self.values, grid.to_space(part)))
-            for part in rows.split(at_once)
+            grid.to_fourier(self.on_grid(grid.to_space(part))) for part in rows.split(at_once)
         ]
         return torch.cat(products).reshape(c.shape)
 

@@ -19,7 +19,7 @@ from .search import local_minima
 # %% auto #0
 __all__ = ['WIDEST', 'NARROWEST', 'STEP', 'DISCOUNT', 'MOST_QUANTA', 'KNOWN', 'blurred_floor', 'Wells']
 
-# %% ../../nbs/library/wells.ipynb #5ca36247
+# %% ../../nbs/library/wells.ipynb #e4330214
 WIDEST = 0.25  # a state that is wider than this share of the cell overlaps the others
 NARROWEST = 2  # over the cutoff: a narrower Gaussian does not fit on the grid
 STEP = math.sqrt(2)  # from one width to the next; the energy is flat about its best width
@@ -32,9 +32,7 @@ def blurred_floor(H: Hamiltonian, widths: Array, lowered: Tensor | None) -> Arra
     lowest = V[0, 0] if H.V.n == 1 else torch.linalg.eigvalsh(V.permute(2, 0, 1).cpu())[:, 0]
     lowest = lowest.cpu() if lowered is None else lowest.cpu() - lowered.cpu()
     spectrum = torch.fft.rfftn(lowest.reshape(grid.shape))
-    indices = [np.fft.fftfreq(n, 1 / n) for n in grid.shape[:-1]] + [np.arange(spectrum.shape[-1])]
-    G = np.stack(np.meshgrid(*indices, indexing="ij"), -1) @ grid.cell.reciprocal.vectors
-    squares = torch.from_numpy(G).square().sum(-1)
+    squares = grid.lengths[..., : spectrum.shape[-1]].square()
     filters = ((-(width**2) / 4 * squares).clamp(min=-100).exp() for width in widths)
     return np.stack([torch.fft.irfftn(spectrum * f, grid.shape).numpy() for f in filters])
 
