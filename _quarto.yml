@@ -36,7 +36,8 @@ website:
           - 17_graphene.ipynb
           - 18_silicon.ipynb
           - 19_dots.ipynb
-          - 20_design.ipynb
+          - 20_twisted.ipynb
+          - 21_design.ipynb
       - section: "Reference"
         contents:
           - reference/api.ipynb
