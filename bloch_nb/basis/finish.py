@@ -133,7 +133,7 @@ def improved(
         start = space.waves(k, guarded(n))[1]
     return basis, H, space
 
-# %% ../../nbs/library/finish.ipynb #6a46a7ca
+# %% ../../nbs/library/finish.ipynb #b4fad785
 MOST_NUMBERS = 2**26  # in a basis: a gigabyte
 MOST_FUNCTIONS = 1500  # beyond this, each k takes seconds
 ONLY_OUTSIDE = 1.3  # an excess this near to its outside part is all due to the cutoff
@@ -151,11 +151,14 @@ class Checked:
     stuck: bool = False
 
     @classmethod
-    def of(cls, basis: Basis, H: Hamiltonian, space: Subspace, n: int, tol: float) -> Checked:
-        "Estimate the error of `n` bands at the special points; and if they pass, everywhere."
+    def of(
+        cls, basis: Basis, H: Hamiltonian, space: Subspace, n: int, tol: float, search: bool = True
+    ) -> Checked:
+        "Estimate the error of `n` bands at the special points; and if they pass, `search`."
         found = assess_at(space, zone_points(H.crystal, 0), n, tol)
         checked = cls(basis, H, space, found)
-        return checked.everywhere(n, tol) if found.excess <= found.goal(tol) else checked
+        passes = found.excess <= found.goal(tol)
+        return checked.everywhere(n, tol) if search and passes else checked
 
     def everywhere(self, n: int, tol: float) -> Checked:
         "The same, with the whole zone searched."

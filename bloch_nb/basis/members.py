@@ -127,9 +127,9 @@ def first_members(members: Members, rng: np.random.Generator) -> list[Crystal]:
     others = map(members.at, np.concatenate([corners(p, rng), rng.random((p, p))]))
     return [centre, *filter(shares_the_grid, others)]
 
-# %% ../../nbs/library/members.ipynb #f6849012
+# %% ../../nbs/library/members.ipynb #3afca222
 POINTS, POINTS_PER_PARAMETER, POINTS_PER_ADDED = 8, 4, 2
-CHEAP = 3  # in 1-D a member costs so little that we take this many times more
+CHEAP = 2  # in 1-D a member costs so little that we take this many times more
 PEAKS = 3  # members that are checked over the whole zone
 MARGIN = 1.15  # on the largest error that was found, for any that was not
 
@@ -153,7 +153,9 @@ def worst_members(
     def errors(points: Array) -> Array:
         return np.array([error(point) for point in points])
 
-    peaks, scores = climb(errors, start, count ** (-1 / p), count, lambda x: x.clip(0, 1), rng)
+    peaks, scores = climb(
+        errors, start, count ** (-1 / p), count // 2 + 2, lambda x: x.clip(0, 1), rng
+    )
     for i, fractions in enumerate(peaks[:PEAKS]):
         crystal = members.at(fractions)
         inner = tol / crystal.energy_unit
@@ -161,7 +163,7 @@ def worst_members(
         scores[i] = max(scores[i], checked.found.error)
     return peaks, MARGIN * scores
 
-# %% ../../nbs/library/members.ipynb #177650b6
+# %% ../../nbs/library/members.ipynb #d8ce58bc
 SHRINK_SHARE = 1 / 4  # of the training's tol, for compression
 MEND_SHARE = 0.7  # of tol: once any member fails, all those above this are mended
 MOST_ROUNDS = 12
@@ -178,15 +180,19 @@ def compressed(task: BasisTask) -> Basis:
     return replace(basis, functions=small.functions)
 
 
-def mended(basis: Basis, crystals: list[Crystal], n: int, tol: float, most: float) -> Basis:
-    "`basis`, with what `n` bands of each of `crystals` lack."
+def mended(
+    basis: Basis, crystals: list[Crystal], n: int, tol: float, most: float
+) -> tuple[Basis, int]:
+    "`basis`, with what `n` bands of each of `crystals` lack; and how many lacked anything."
+    count = 0
     for crystal in crystals:
         inner = tol / crystal.energy_unit
         checked = Checked.of(basis, *basis.on(crystal), n, inner)
         while checked.can_improve(inner, most):
             checked = checked.again(n, inner, most)
+        count += checked.basis is not basis
         basis = checked.basis
-    return basis
+    return basis, count
 
 
 def cover(
@@ -202,12 +208,12 @@ def cover(
             break
         peaks, errors = found
         best = basis, float(errors.max())
-        if errors.max() <= tol or not task.finished():
+        if errors.max() <= tol or not task.finished() or trainer.stop.presses:
             break
         poor = [members.at(point) for point in peaks[errors > MEND_SHARE * tol]]
         mend = partial(mended, basis, poor, task.n, tol, task.limits.cutoff)
-        better = trainer.finish("adding residual steps", mend, presses=1)
-        if better is None or better.functions.shape == basis.functions.shape:
+        basis, count = trainer.finish("adding residual steps", mend, presses=1) or (basis, 0)
+        if not count:
             break
-        basis, added = better, added + len(poor)
+        added += count
     return best

@@ -24,13 +24,12 @@ from ..numerics.ritz import SmallBasis
 # %% auto #0
 __all__ = ['solve']
 
-# %% ../../nbs/library/solve.ipynb #0adbdb3d
+# %% ../../nbs/library/solve.ipynb #4ad9afb9
 def _finished(trainer: Trainer, task: BasisTask) -> Checked | None:
     "The trained basis, with residual steps if it stalled; None if its estimate was skipped."
-    estimated = trainer.finish("estimating the error", task.check)
-    if not estimated:
+    checked, most = trainer.finish("estimating the error", task.check), task.limits.cutoff
+    if checked is None:
         return None
-    (checked,), most = estimated, task.limits.cutoff
     while task.plan.state == STALLED and checked.can_improve(task.tol, most):
         work = partial(checked.again, task.n, task.tol, most)
         better = trainer.finish("adding residual steps", work, presses=1)

@@ -83,7 +83,7 @@ def shared_hints(Hs: Sequence[Hamiltonian]) -> Tensor:
     ways = ways * signs * (sizes > 1e-8 * sizes[-1])
     return torch.cat([mean, ways[:, -2:].T @ changes])
 
-# %% ../../nbs/library/basis_task.ipynb #99dd0198
+# %% ../../nbs/library/basis_task.ipynb #78eb788f
 NOTHING = (0.0, 0, 0.0)  # the cutoff, width and Fourier scale before anything is built
 BETAS = (0.7, 0.95)  # a short memory for Adam, since there are only tens of steps
 RATE, DECAY = 0.4, 100  # the rate times the width, and the steps in which it halves
@@ -109,7 +109,7 @@ class BasisTask(CrystalTask):
         self.settings = {"solver": "solve", "n_bands": n_bands, "tol": tol, "seed": seed}
         self.plan, self.limits = first_plan(crystals, guarded(self.n), self.tol, max_waves)
         self.built = NOTHING
-        self.checked: list[Checked] = []  # one for each crystal, until the weights change
+        self.checked: Checked | None = None  # until the weights change
         self.rebuild()
 
     @property
@@ -139,7 +139,7 @@ class BasisTask(CrystalTask):
                     self.inputs.shape[1], carrier_waves(self.grid, width), scale
                 )
             self.optimiser = Adam(self.model.to(self.device, torch.float32).parameters(), BETAS)
-        self.built, self.checked = self.wanted(), []
+        self.built, self.checked = self.wanted(), None
 
     def basis(self) -> Basis:
         "The functions that the network gives now."
@@ -148,18 +148,20 @@ class BasisTask(CrystalTask):
         functions = in_each_component(functions, self.crystal.n_components)
         return Basis(self.crystal, self.plan.cutoff, functions)
 
-    def check(self) -> list[Checked]:
-        "Their error, on each crystal."
-        if not self.checked:
-            basis = self.basis()
-            self.checked = [
-                Checked.of(basis, *basis.on(c), self.n, self.tol) for c in self.crystals
-            ]
+    def check(self) -> Checked:
+        "Their error, on the first crystal that they fail; or else on the last."
+        if self.checked is None:
+            basis, search = self.basis(), len(self.crystals) == 1  # a family is searched later
+            for crystal in reversed(self.crystals):
+                checked = Checked.of(basis, *basis.on(crystal), self.n, self.tol, search)
+                if checked.found.excess > checked.found.goal(self.tol):
+                    break
+            self.checked = checked
         return self.checked
 
     def review(self) -> Review:
-        "What the worst crystal needs."
-        found = max((c.found for c in self.check()), key=lambda f: f.excess / f.goal(self.tol))
+        "What that crystal needs."
+        found = self.check().found
         cutoff = self.plan.cutoff
         larger = found.next_cutoff(cutoff, self.limits.cutoff, self.tol)
         outside, outside_next = found.outside(cutoff), found.outside(larger)
@@ -189,7 +191,7 @@ class BasisTask(CrystalTask):
             rate = scheduled(RATE / self.plan.width, seen.steps, warmup=0, decay=DECAY)
             # The gradient falls as the root of the error. Undo that, or Adam's memory would slow us.
             self.optimiser.step(loss / max(seen.inside, 1e-14) ** 0.5, rate)
-            self.checked = []
+            self.checked = None
         return {"error": torch.tensor(seen.inside * H.crystal.energy_unit, dtype=torch.float64)}
 
     def finished(self) -> bool:
