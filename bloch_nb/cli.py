@@ -71,10 +71,10 @@ def _parser() -> argparse.ArgumentParser:
         )
     return parser
 
-# %% ../nbs/reference/cli.ipynb #8e653f38
+# %% ../nbs/reference/cli.ipynb #815fc765
 def _write(figure: Figure, name: str) -> None:
     with replacing(name) as file:
-        figure.savefig(file, format="png", dpi=130)
+        figure.savefig(file, format="png", dpi=130, bbox_inches="tight")
 
 
 def _compare(bands: Bands, name: str) -> None:
