@@ -38,7 +38,7 @@ def _finished(trainer: Trainer, task: BasisTask) -> Checked | None:
         checked = better
     return trainer.finish("estimating the error", partial(checked.everywhere, task.n, task.tol))
 
-# %% ../../nbs/library/solve.ipynb #7f329078
+# %% ../../nbs/library/solve.ipynb #aeec3144
 def solve(
     crystal: Crystal,
     n_bands: int = 8,
@@ -78,7 +78,7 @@ def solve(
         The most training steps to take; 0 or more.
     max_waves : int, optional
         The most Fourier components that the grid may grow to, up to 200000. By default 4000,
-        40000 and 8000, in 1-D, 2-D and 3-D.
+        40000 and 8000, in 1-D, 2-D and 3-D; or 100000 in 1-D if the mass varies.
     device : str or torch.device, optional
         Where to train: "cpu" or "cuda". By default a CUDA GPU, if there is one.
     progress : bool

@@ -17,7 +17,7 @@ from ..inputs.checks import Array
 # %% auto #0
 __all__ = ['Grid', 'square']
 
-# %% ../../nbs/library/grid.ipynb #2169f983
+# %% ../../nbs/library/grid.ipynb #da75dc40
 class Grid:
     """The waves of a `cell` with |G| ≤ `cutoff`, and points enough for a field of `bandwidth`.
 
@@ -68,7 +68,8 @@ class Grid:
     def lengths(self) -> Tensor:
         "|G| of every wave that the points can tell apart, in the FFT's order and shape."
         indices = np.meshgrid(*(np.fft.fftfreq(n, 1 / n) for n in self.shape), indexing="ij")
-        return torch.from_numpy(np.stack(indices, -1) @ self.cell.reciprocal.vectors).norm(dim=-1)
+        G = np.stack(indices, -1) @ self.cell.reciprocal.vectors
+        return torch.from_numpy(np.linalg.norm(G, axis=-1))
 
     def to_space(self, c: Tensor, slots: Tensor | None = None) -> Tensor:
         "Values on the grid, from coefficients of its own waves, or of those at other `slots`."

@@ -23,8 +23,8 @@ from .search import affordable, distinct, worst_k, zone_points
 from .solver import Solver
 
 # %% auto #0
-__all__ = ['GUARD_WEIGHT', 'NEGLIGIBLE', 'MARGIN', 'SEARCHED', 'MOST_GATHERS', 'SMALL_ENOUGH', 'ROOM', 'QUICK_FOOTPRINT',
-           'ranked', 'Trial', 'shrink', 'gather', 'compress', 'for_many_points']
+__all__ = ['GUARD_WEIGHT', 'NEGLIGIBLE', 'MARGIN', 'SEARCHED', 'MOST_GATHERS', 'SMALL_ENOUGH', 'ROOM', 'SMALL_MATRIX', 'ranked',
+           'Trial', 'shrink', 'gather', 'compress', 'for_many_points']
 
 # %% ../../nbs/library/compress.ipynb #576418b3
 GUARD_WEIGHT = 0.1  # of a guard's coefficients: it need only be roughly right
@@ -193,15 +193,15 @@ def compress(bands: Bands, tol: float | None = None) -> Bands:
         warn_unless_converged(small, "Give compress a larger tol.")
     return small
 
-# %% ../../nbs/library/compress.ipynb #b5b71cec
-QUICK_FOOTPRINT = 100**2  # plane waves with a smaller matrix than this are quick as they are
+# %% ../../nbs/library/compress.ipynb #f45f07ce
+SMALL_MATRIX = 100**2  # plane waves with a smaller matrix than this are quick as they are
 _compressed: WeakKeyDictionary[Bands, Bands] = WeakKeyDictionary()
 
 
 def for_many_points(bands: Bands) -> Bands:
     "`bands`, compressed first if they are slow to query. The copy is kept for as long as they are."
     solver = solver_of(bands)
-    if solver.method != "plane waves" or solver.footprint < QUICK_FOOTPRINT:
+    if solver.method != "plane waves" or solver.footprint < SMALL_MATRIX:
         return bands
     if bands not in _compressed:
         _compressed[bands] = compress(bands)

@@ -15,7 +15,8 @@ from ..model.crystal import Crystal, ball_radius
 from ..model.hamiltonian import momentum_spread
 
 # %% auto #0
-__all__ = ['USUAL_WAVES', 'FIRST_WAVES', 'TAIL_SHARE', 'guarded', 'free_cutoff', 'left_out', 'cutoff_range', 'check_cutoff']
+__all__ = ['USUAL_WAVES', 'KINK_WAVES', 'FIRST_WAVES', 'TAIL_SHARE', 'guarded', 'free_cutoff', 'left_out', 'cutoff_range',
+           'check_cutoff']
 
 # %% ../../nbs/library/cutoffs.ipynb #562a199a
 def guarded(n: int) -> int:
@@ -32,8 +33,9 @@ def free_cutoff(crystal: Crystal, n: int) -> float:
     lowest = (q @ M * q).sum(-1).argsort(1, kind="stable")[:, :n]
     return float(np.linalg.norm(G[lowest], axis=-1).max()) + momentum_spread(crystal) + 1e-6
 
-# %% ../../nbs/library/cutoffs.ipynb #a153692a
+# %% ../../nbs/library/cutoffs.ipynb #9162f5ae
 USUAL_WAVES = (4000, 40_000, 8000)  # the default `max_waves` in 1-D, 2-D and 3-D: seconds of work
+KINK_WAVES = 100_000  # in 1-D if the mass varies: a step in it leaves an error of 1 / waves
 FIRST_WAVES = 2500  # the most in a first guess, which may well be too cautious
 TAIL_SHARE = 1 / 8  # of tol, for V's tail: a bound state feels more of it than a uniform one
 
@@ -50,7 +52,7 @@ def cutoff_range(
     "A first guess at the cutoff for `n` states and an inner `tol`, and the largest allowed."
     d, fields = crystal.dim, crystal.fields
     if max_waves is None:
-        max_waves = USUAL_WAVES[d - 1]
+        max_waves = KINK_WAVES if d == 1 and fields.w else USUAL_WAVES[d - 1]
     least = free_cutoff(crystal, n)
     most = max(ball_radius(whole(max_waves, "max_waves", 4 * n, MAX_WAVES), d), least)
 

@@ -28,10 +28,10 @@ __all__ = ['SAFETY', 'SHARE', 'ROUNDING', 'LEAST_GROWTH', 'MOST_GROWTH', 'FINER'
            'SETTLED', 'SLACK', 'PEAKS', 'WORSE', 'Estimate', 'estimate', 'worse_points', 'gain_peaks', 'assess_at',
            'searched']
 
-# %% ../../nbs/library/estimate.ipynb #a41ab93d
+# %% ../../nbs/library/estimate.ipynb #77bbea70
 SAFETY = 1.2  # the search may fall a little short of the worst k
 SHARE = 0.65  # of tol, that a solver aims for: the rest is left for compression
-ROUNDING = 1e-11  # no error is reported as smaller than this
+ROUNDING = 1e-11  # of an inner energy, and of a folded k
 LEAST_GROWTH, MOST_GROWTH = 1.1, 3  # of a cutoff in one round: enough to matter, and to trust
 
 
@@ -62,7 +62,9 @@ class Estimate:
     @property
     def error(self) -> float:
         "The error to report, in the crystal's units."
-        return (SAFETY * self.excess + self.doubt + ROUNDING) * self.H.crystal.energy_unit
+        span = (self.energies.max() - self.energies.min()).item()
+        rounding = ROUNDING * (1 + math.sqrt(2 * self.unseen.light * span))  # with a band's slope
+        return (SAFETY * self.excess + self.doubt + rounding) * self.H.crystal.energy_unit
 
     def joined(self, other: Estimate) -> Estimate:
         "This and an estimate at `other` points, on the same grid."
@@ -95,7 +97,7 @@ class Estimate:
         grid = self.H.grid
         tails = [tail.beyond(max(cutoff, grid.cutoff)) for tail in self.unseen.tails]
         first = np.searchsorted(np.linalg.norm(grid.G, axis=1), cutoff, "right")
-        ring = max(0, np.searchsorted(grid.cutoff * RINGS, cutoff) - 1)
+        ring = max(0, int(np.searchsorted(grid.cutoff * RINGS, cutoff)) - 1)
         spill = self.spills[ring] if cutoff < 2 * grid.cutoff else 0
         return float(self.worth[first:][:1].sum() + self.weights @ tails + spill)
 

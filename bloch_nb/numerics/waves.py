@@ -166,7 +166,7 @@ def _grown(
                 return waves, found
         k, cutoff = found.k, found.next_cutoff(cutoff, most, tol)
 
-# %% ../../nbs/library/waves.ipynb #cfc6c1b1
+# %% ../../nbs/library/waves.ipynb #f91c79b7
 def plane_waves(
     crystal: Crystal,
     n_bands: int = 8,
@@ -194,7 +194,7 @@ def plane_waves(
         the basis yourself. It overrides `max_waves`. None lets the solver choose.
     max_waves : int or None
         About the most waves that the solver may choose, at most 200000. None means 4000, 40000
-        and 8000 in 1-D, 2-D and 3-D.
+        and 8000 in 1-D, 2-D and 3-D; or 100000 in 1-D if the mass varies.
 
     Returns
     -------
