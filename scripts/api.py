@@ -25,6 +25,7 @@ SECTIONS = {"Lattice": "Crystals", "solve": "Solvers", "velocity": "Physics", "p
 # These classes also have members that only the solvers call. Those are left out.
 MEMBERS = {
     "Bands": ["energies", "wavefunctions", "hamiltonian", "converged", "save"],
+    "Family": ["converged", "bands", "quick_bands", "save"],
     "Crystal": ["values", "vector_potential_values", "mass_values"],
     "potentials.Potential": [],
     "potentials.Matrix": ["conj"],

@@ -48,10 +48,10 @@ from ..numerics.task import CrystalTask
 __all__ = ['SPARE_CARRIERS', 'FIRST_SCALE', 'AIM', 'WIDEST', 'TRAINED_WAVES', 'NOTHING', 'BETAS', 'RATE', 'DECAY', 'DISTINCT',
            'first_plan', 'shared_hints', 'BasisTask']
 
-# %% ../../nbs/library/basis_task.ipynb #0340af2b
+# %% ../../nbs/library/basis_task.ipynb #9b0ce834
 SPARE_CARRIERS = 2
 FIRST_SCALE = 0.2  # slow features: the hints and the carriers supply the detail
-AIM = 1 / 4  # of tol: the rest is for the cutoff, for compression and for safety
+AIM = 1 / 3  # of tol: the rest is for the cutoff, for compression and for safety
 WIDEST = 100  # beyond this width, over the number of components, residual steps are quicker
 TRAINED_WAVES = 6000  # and so they are on a larger grid than this
 

@@ -26,7 +26,7 @@ from .solver import Solver
 from .wells import Wells
 
 # %% auto #0
-__all__ = ['DENSE', 'DENSE_PER_STATE', 'ROUGH', 'ROUGH_PER_STATE', 'ITERATION_SHARE', 'shortest_waves', 'padded_matrix',
+__all__ = ['DENSE', 'DENSE_PER_STATE', 'ROUGH', 'ROUGH_PER_STATE', 'ITERATION_SHARE', 'JUMPS', 'shortest_waves', 'padded_matrix',
            'diagonalise', 'PlaneWaves', 'plane_waves']
 
 # %% ../../nbs/library/waves.ipynb #d35fc1eb
@@ -130,7 +130,10 @@ class PlaneWaves(Solver):
     def pack(self) -> dict[str, Any]:
         return {"cutoff": self.cutoff}
 
-# %% ../../nbs/library/waves.ipynb #fc6a993b
+# %% ../../nbs/library/waves.ipynb #69e57a69
+JUMPS = 0.2  # more margin on the excess: a search may step over the narrow top of a jump
+
+
 def _worse_points(waves: PlaneWaves, found: Estimate, tol: float) -> Tensor:
     "Up to a few k (n, d) at which the cutoff costs more than at any that was checked."
     H, n = found.H, waves.n_solved
@@ -166,7 +169,7 @@ def _grown(
                 return waves, found
         k, cutoff = found.k, found.next_cutoff(cutoff, most, tol)
 
-# %% ../../nbs/library/waves.ipynb #f91c79b7
+# %% ../../nbs/library/waves.ipynb #f0c543ca
 def plane_waves(
     crystal: Crystal,
     n_bands: int = 8,
@@ -216,7 +219,8 @@ def plane_waves(
     if cutoff is not None:
         first = most = check_cutoff(crystal, cutoff, n)
     waves, found = _grown(crystal, n_bands, inner, first, most)
+    unseen_jumps = JUMPS * found.excess * crystal.energy_unit
     unfinished = REACH * waves.goal * crystal.energy_unit  # what an iteration may leave
-    bands = Bands(waves, "plane waves", tol, found.error + unfinished)
+    bands = Bands(waves, "plane waves", tol, found.error + unfinished + unseen_jumps)
     warn_unless_converged(bands, found.remedy(inner, "max_waves" if cutoff is None else "cutoff"))
     return bands
