@@ -63,7 +63,7 @@ def test_an_entry_is_complete(entry):
     doc, arguments = entry.doc, {parameter.name for parameter in entry.parameters}
     assert "".join(doc["Summary"]) and ">>>" in "".join(doc["Examples"])
     if dataclasses.is_dataclass(entry.thing):
-        fields = {field.name for field in dataclasses.fields(entry.thing)}
+        fields = {field.name for field in dataclasses.fields(entry.thing) if field.name[0] != "_"}
         assert fields <= described(entry, "Parameters", "Attributes")
         assert described(entry, "Parameters") <= fields
     else:
