@@ -51,41 +51,66 @@ website:
       - text: "---" # the previous and next links stop here
       - section: "The library's source"
         contents:
-          - section: "Crystals"
+          - section: "Input"
+            contents:
+              - library/checks.ipynb
+              - library/limits.ipynb
+              - library/modes.ipynb
+              - library/units.ipynb
+          - section: "Geometry"
             contents:
               - library/lattice.ipynb
               - library/zone.ipynb
               - library/paths.ipynb
               - library/sampling.ipynb
+              - library/grid.ipynb
+          - section: "Crystals and their Hamiltonian"
+            contents:
               - library/series.ipynb
               - library/shapes.ipynb
               - library/arrays.ipynb
-              - library/functions.ipynb
               - library/calling.ipynb
               - library/rules.ipynb
-              - library/matrices.ipynb
+              - library/functions.ipynb
               - library/matrix_functions.ipynb
+              - library/matrices.ipynb
               - library/mass.ipynb
-              - library/crystal.ipynb
               - library/fields.ipynb
+              - library/crystal.ipynb
               - library/packing.ipynb
-              - library/units.ipynb
-              - library/checks.ipynb
-              - library/modes.ipynb
-              - library/limits.ipynb
+              - library/terms.ipynb
+              - library/hamiltonian.ipynb
           - section: "Training"
             contents:
               - library/forward.ipynb
               - library/optimiser.ipynb
               - library/seeding.ipynb
-              - library/task.ipynb
-              - library/training.ipynb
-              - library/checkpoint.ipynb
-              - library/crystal_task.ipynb
-              - library/monitor.ipynb
-              - library/stopping.ipynb
               - library/files.ipynb
               - library/archive.ipynb
+              - library/task.ipynb
+              - library/checkpoint.ipynb
+              - library/stopping.ipynb
+              - library/monitor.ipynb
+              - library/training.ipynb
+          - section: "Numerical methods"
+            contents:
+              - library/parallel.ipynb
+              - library/linalg.ipynb
+              - library/lobpcg.ipynb
+              - library/search.ipynb
+              - library/cutoffs.ipynb
+              - library/solver.ipynb
+              - library/bands.ipynb
+              - library/ritz.ipynb
+              - library/principal.ipynb
+              - library/wells.ipynb
+              - library/unseen.ipynb
+              - library/estimate.ipynb
+              - library/waves.ipynb
+              - library/compress.ipynb
+              - library/crystal_task.ipynb
+          - section: "The two-network PINN"
+            contents:
               - library/batch.ipynb
               - library/recipe.ipynb
               - library/pinn_model.ipynb
@@ -93,32 +118,14 @@ website:
               - library/pinn_task.ipynb
               - library/fingerprint.ipynb
               - library/pinn.ipynb
-          - section: "Solvers"
+          - section: "The learned basis"
             contents:
-              - library/grid.ipynb
-              - library/terms.ipynb
-              - library/hamiltonian.ipynb
-              - library/parallel.ipynb
-              - library/linalg.ipynb
-              - library/lobpcg.ipynb
-              - library/search.ipynb
-              - library/wells.ipynb
-              - library/cutoffs.ipynb
-              - library/solver.ipynb
-              - library/bands.ipynb
-              - library/ritz.ipynb
-              - library/principal.ipynb
-              - library/unseen.ipynb
-              - library/estimate.ipynb
-              - library/waves.ipynb
-              - library/compress.ipynb
               - library/plan.ipynb
-              - library/basis_task.ipynb
               - library/finish.ipynb
+              - library/basis_task.ipynb
               - library/solve.ipynb
               - library/members.ipynb
               - library/family.ipynb
-              - library/storage.ipynb
           - section: "Physics"
             contents:
               - library/responses.ipynb
@@ -131,6 +138,9 @@ website:
               - library/berry.ipynb
               - library/chern.ipynb
               - library/design.ipynb
+          - section: "Files"
+            contents:
+              - library/storage.ipynb
               - library/exchange.ipynb
           - section: "Plots and pages"
             contents:
