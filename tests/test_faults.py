@@ -203,8 +203,8 @@ def test_a_potential_that_is_not_periodic_is_refused(V):
             r"infinit.* \(0.3, 0.4\)",
         ),
         (lambda x, y: np.exp(2j * np.pi * x), r"complex at \("),
-        (lambda x, y: np.stack([x, y]), r"returned shape \(2, "),
-        (lambda x, y: x[:-1], "returned shape"),
+        (lambda x, y: np.stack([x, y]), "returned 2 rows"),
+        (lambda x, y: x[:-1], "one value for each point"),
     ],
 )
 def test_bad_values_are_named_and_placed(V, message):

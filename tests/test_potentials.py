@@ -105,7 +105,9 @@ def test_a_crystal_does_not_follow_later_changes_to_its_inputs():
 @pytest.mark.parametrize(("units", "kinetic"), [("eV/angstrom", 7.619964), ("meV/nm", 76.19964)])
 def test_units(units, kinetic):
     crystal = bn.Crystal(bn.Lattice.square(5), mass=0.5, units=units)
-    assert_allclose(bn.solve(crystal, 1).energies([0.2, 0])[0], kinetic * 0.04, rtol=1e-5)
+    assert_allclose(
+        bn.solve(crystal, 1, 1e-7 * kinetic).energies([0.2, 0])[0], kinetic * 0.04, rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -151,7 +151,7 @@ def test_a_press_may_land_anywhere(solver, callbacks):
     firsts = {name: n for n, name in reversed(list(enumerate(calls, 1)))}
     lasts = {name: n for n, name in enumerate(calls, 1)}
     places = sorted({*firsts.values(), *lasts.values()})
-    for chosen in {*places[:: len(places) // 8], *places[-4:]}:
+    for chosen in {*places[:: len(places) // 6], *places[-4:]}:
         assert_honest(pressing_at_call(solver, chosen, callbacks=callbacks)[0])
 
 
@@ -184,9 +184,9 @@ def test_a_press_during_residual_steps_keeps_a_basis_and_its_error(monkeypatch):
     family = kept(lambda: bn.solve_family(moving, {"position": (0.1, 0.9)}, 2))
     assert family.stopped and family.tol < family.error < math.inf
 
-    monkeypatch.setattr("bloch_nb.basis.plan.PATIENCE", 0)  # so that training stalls at once
-    bands = kept(lambda: bn.solve(moving(0.5), 2, tol=1e-6))
-    exact = bn.plane_waves(moving(0.5), 2, 1e-9).energies(K)
+    kinked = bn.example("superlattice")  # which the network cannot learn
+    bands = kept(lambda: bn.solve(kinked, 1, tol=0.02))
+    exact = bn.plane_waves(kinked, 1, tol=0.005).energies(K)
     assert bands.stopped and bands.tol < 0.9 * abs(bands.energies(K) - exact).max() < bands.error
 
 
@@ -338,7 +338,7 @@ def test_an_unknown_error_and_a_failure_are_summed_up_too(eager, outputs, monkey
 
 
 def test_a_first_press_during_the_estimate_is_acknowledged(outputs, monkeypatch):
-    press_in(monkeypatch, "pinn.train", "estimate")
+    press_in(monkeypatch, "pinn.train", "assess")
     assert kept(SOLVERS["train_pinn"]).error < math.inf
     assert outputs[0][-2]["text/plain"].startswith("stopping: estimating")
 

@@ -110,3 +110,22 @@ def test_the_harmonics_of_a_fine_grating_are_counted(field, solver):
 def test_compression_holds_in_the_middle_of_a_zones_edge():
     (verdict,) = judge(draw("caged:31"), ["compress"])
     assert not verdict.faults, str(verdict)
+
+
+@solvers
+@pytest.mark.parametrize("index", [5, 11, 13])
+def test_a_fine_vector_potential_is_counted(index, solver):
+    # At Γ the state is flat, and pays ½⟨A²⟩ but for a tiny second-order part.
+    A = bn.potentials.fourier({(0, index): 0.15})
+    bands = solver(bn.Crystal(bn.Lattice.square(), vector_potential=[A, 0]), 1)
+    assert bands.converged and abs(bands.energies([0, 0])[0, 0] - 0.15**2) < bands.tol
+
+
+def test_a_family_may_vary_its_mass_through_a_constant():
+    def crystal(change):
+        return bn.Crystal(LINE, bn.potentials.cosine(5), mass=1 + bn.potentials.cosine(change))
+
+    family = bn.solve_family(crystal, {"change": (-0.3, 0.3)}, n_bands=2)
+    exact = bn.plane_waves(crystal(0.23), 2, 1e-6).energies(2.0)
+    assert family.converged
+    assert 0.9 * abs(family.quick_bands(change=0.23).energies(2.0) - exact).max() < family.error

@@ -80,7 +80,7 @@ class Basis:
         new = orthonormal(self.grid.embed(functions, G), real=True, basis=self.functions)
         return replace(self, functions=torch.cat([self.functions, new]), kind=FINISHED)
 
-# %% ../../nbs/library/finish.ipynb #38b8d694
+# %% ../../nbs/library/finish.ipynb #0bc4100c
 AIM = 1 / 3  # of the goal: the gain that may be left at any k
 FLOOR = 1 / 10  # of that aim: a new function that weighs less is not worth its place
 GUARD_WEIGHT = 0.3  # a guard need only be roughly right
@@ -115,8 +115,9 @@ def improved(
     crystal = space.crystal
     aim = AIM * max(found.goal(tol), found.outside(basis.scales(crystal)[0] * basis.cutoff))
     H = basis.hamiltonian(crystal)
-    # Matrices do not depend on the grid, unless it cuts the square of a vector potential short.
-    space = (Subspace.of if crystal.fields.A else space.extended)(H, basis.moved_to(H))
+    functions = basis.moved_to(H)
+    # The old matrices still hold, unless a larger grid takes in more of a vector potential.
+    space = Subspace.of(H, functions) if crystal.fields.A else space.extended(H, functions)
 
     poor = found.excesses >= min(aim, found.excess)
     k, start = found.k[poor], H.grid.embed(found.states[poor], found.H.grid.G)

@@ -38,7 +38,7 @@ def _finished(trainer: Trainer, task: BasisTask) -> Checked | None:
         checked = better
     return trainer.finish("estimating the error", partial(checked.everywhere, task.n, task.tol))
 
-# %% ../../nbs/library/solve.ipynb #aeec3144
+# %% ../../nbs/library/solve.ipynb #da58289c
 def solve(
     crystal: Crystal,
     n_bands: int = 8,
@@ -57,7 +57,7 @@ def solve(
     The grid and the network grow until the estimated error is under `tol`. Where training
     stalls, preconditioned residual steps finish the basis, and the result's `kind` says so. If the
     budget runs out first, a `ConvergenceWarning` is given, and the result has
-    `converged=False` and its true `error`.
+    `converged=False` and its estimated `error`.
 
     JupyterLab's stop button, or Ctrl-C, ends the training and returns the result so far. A second
     press skips the final estimate too, and leaves `error` infinite. In a loop of solves, the next
@@ -77,7 +77,7 @@ def solve(
     epochs : int
         The most training steps to take; 0 or more.
     max_waves : int, optional
-        The most Fourier components that the grid may grow to, up to 200000. By default 4000,
+        The most waves that the grid may grow to, in each component, up to 200000. By default 4000,
         40000 and 8000, in 1-D, 2-D and 3-D; or 100000 in 1-D if the mass varies.
     device : str or torch.device, optional
         Where to train: "cpu" or "cuda". By default a CUDA GPU, if there is one.

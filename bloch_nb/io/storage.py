@@ -155,7 +155,7 @@ def _family(record: dict[str, Any], make: Callable[..., Crystal] | None) -> Fami
         members, basis, record["most_cutoff"], record["history"], network=network, **fields
     )
 
-# %% ../../nbs/library/storage.ipynb #9ed3f13d
+# %% ../../nbs/library/storage.ipynb #983655e0
 def load(
     path: str | os.PathLike[str],
     activation: Activation | None = None,
@@ -177,8 +177,8 @@ def load(
     Returns
     -------
     Bands or Family
-        As they were saved, with their crystal, `error` and `history`. The crystal's potential is
-        the table of its Fourier coefficients.
+        As they were saved, with their crystal, `error` and `history`. A potential that was a function
+        comes back as the table of its Fourier coefficients.
 
     Examples
     --------

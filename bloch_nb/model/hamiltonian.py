@@ -73,7 +73,7 @@ def bandwidth(crystal: Crystal) -> float:
     of_mass = fields.w.bandwidth if fields.w else 0.0
     return max(fields.V.bandwidth, 2 * of_A + of_mass)
 
-# %% ../../nbs/library/hamiltonian.ipynb #e020c77e
+# %% ../../nbs/library/hamiltonian.ipynb #be792a02
 GPU_ROOM = 128  # a GPU takes this many times more at once than a core's cache does
 
 
@@ -93,8 +93,9 @@ class Hamiltonian:
     ) -> None:
         fields = crystal.fields
         self.crystal, self.device, self.time_reversal = crystal, device, fields.time_reversal
-        exact = exact or fields.w is not None  # aliasing could make a mass negative
-        self.grid = grid = Grid(crystal.cell, cutoff, bandwidth(crystal) if exact else 0, device)
+        least = math.inf if fields.w else 0  # aliasing could make a varying mass negative
+        reach = bandwidth(crystal) if exact else least
+        self.grid = grid = Grid(crystal.cell, cutoff, reach, device)
         waves = grid.G - origins(crystal)[:, None]
         self.waves = torch.from_numpy(waves).flatten(0, 1).to(device)
         self.size = len(self.waves)  # the numbers in one function

@@ -107,7 +107,7 @@ def checked_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
         plain[name] = array.tolist()
     return plain
 
-# %% ../../nbs/library/bands.ipynb #8b3a3972
+# %% ../../nbs/library/bands.ipynb #9165e844
 @dataclass(frozen=True, eq=False, repr=False)
 class Bands:
     """The band structure of a crystal, from any solver. All values are in the crystal's units.
@@ -125,7 +125,7 @@ class Bands:
         The largest error that was asked for, an energy.
     error : float
         The estimated largest error of an energy, over the bands and the zone. It is infinite if
-        the potential is too sharp for any estimate.
+        the potential is too sharp for any estimate, or a second press of stop skipped it.
     kind : str
         The solver's name, such as "plane waves".
     history : dict of str to ndarray
@@ -258,7 +258,8 @@ class Bands:
         ----------
         k : array_like
             Cartesian wave vectors (n_k, d), or one (d,), or a `KPath`, in the inverse of the
-            crystal's unit of length. Each is folded into the first zone.
+            crystal's unit of length. Each is folded into the first zone, whose centre is the mean of any
+            vector potential.
 
         Returns
         -------

@@ -17,7 +17,7 @@ from ..model.crystal import Crystal
 
 # %% auto #0
 __all__ = ['ROUNDS', 'LEADERS', 'FEWEST_POINTS', 'MOST_POINTS', 'MATRIX_WORK', 'GRID_WORK', 'spaced', 'climb', 'edge_middles',
-           'zone_points', 'distinct', 'worst_k', 'affordable', 'local_minima']
+           'zone_points', 'originals', 'worst_k', 'affordable', 'local_minima']
 
 # %% ../../nbs/library/search.ipynb #ec7627f5
 ROUNDS = 3  # of scattering; they share half of the points
@@ -57,7 +57,7 @@ def climb(
     peaks = order[spaced(points[order], len(order), spacing / 2)]
     return points[peaks], scores[peaks]
 
-# %% ../../nbs/library/search.ipynb #d9a3521e
+# %% ../../nbs/library/search.ipynb #b86f39da
 def edge_middles(crystal: Crystal) -> Array:
     "The middles (n, d) of a 3-D zone's edges, from its centre. Other zones have none."
     corners, faces = zone_shape(crystal.cell)
@@ -86,13 +86,11 @@ def zone_points(
     return torch.from_numpy(k + crystal.fields.centre)
 
 
-def distinct(crystal: Crystal, k: Tensor) -> Tensor:
-    "`k`, without the points that repeat an earlier one by a reciprocal vector or time reversal."
+def originals(crystal: Crystal, k: Tensor) -> Tensor:
+    "For each of `k`, the first one that differs from it only by a reciprocal vector."
     reduced = k.numpy() @ crystal.cell.vectors.T / (2 * np.pi)
-    signs = (1, -1) if crystal.fields.time_reversal else (1,)
-    differences = np.array([reduced[:, None] - sign * reduced for sign in signs])
-    same = np.isclose(differences, differences.round()).all(-1).any(0)
-    return k[torch.from_numpy(~np.tril(same, -1).any(1))]
+    differences = reduced[:, None] - reduced
+    return torch.from_numpy(np.isclose(differences, differences.round()).all(-1).argmax(1))
 
 
 def worst_k(

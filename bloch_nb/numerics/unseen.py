@@ -87,7 +87,7 @@ class Tail:
         share = self.stray / self.size if self.size else 0.0
         return (1 - share) * self.located(density) + share * density.amax(-1)
 
-# %% ../../nbs/library/unseen.ipynb #aabf89e2
+# %% ../../nbs/library/unseen.ipynb #bff2a51c
 MAX_RESPONSE = 0.5  # beyond this, perturbation theory fails, and we claim nothing
 
 
@@ -96,6 +96,7 @@ class Costs:
     "What `Unseen` means for some states. Each is (n_k, n)."
 
     lowering: Tensor  # how much lower the tails make them, apart from the attraction
+    either_way: Tensor  # the tail of A, which lowers them, while that of its square raises them
     doubt: Tensor
     weights: Tensor  # (n_k, n, n_tails)
     spills: Tensor  # (n_k, n, n_rings), of which the first is part of `lowering`
@@ -142,12 +143,16 @@ class Unseen:
 
         weights = [tail.weight(x) for tail, x in zip(self.tails, felt, strict=True)]
         lowering = spills[..., 0] + self.growth * self.V.stray * density.amax(-1)
-        for tail, weight in zip(self.tails[1:], weights[1:], strict=True):
-            lowering = lowering + tail.size * weight
+        either_way = torch.zeros_like(lowering)
+        for tail, weight in zip(self.tails, weights, strict=True):
+            if tail in self.w:
+                lowering = lowering + tail.size * weight
+            elif tail in self.A:
+                either_way += tail.size * weight
         doubt = torch.zeros_like(lowering)
         for tail, x, y in zip(self.tails, felt, doubted, strict=True):
             doubt += tail.unknown * tail.located(x)
             if tail.doubt is not None:
                 doubt += (y @ tail.doubt).abs() / self.H.grid.size
         weights[0] = self.growth * weights[0]
-        return Costs(lowering, doubt, torch.stack(weights, -1), spills)
+        return Costs(lowering, either_way, doubt, torch.stack(weights, -1), spills)
