@@ -22,7 +22,7 @@ from .responses import Derivatives
 from .states import States, check_group, require_isolated
 
 # %% auto #0
-__all__ = ['STATE_VALUES', 'LONGEST_STEP', 'FEWEST_STEPS', 'UNLIKE', 'SHORTEST_STEP', 'MOST_HALVINGS', 'MANY_POINTS', 'NO_METRIC',
+__all__ = ['STATE_VALUES', 'LONGEST_STEP', 'FEWEST_STEPS', 'UNLIKE', 'SHORTEST_STEP', 'MOST_HALVINGS', 'MUCH_WORK', 'NO_METRIC',
            'CLOSE', 'berry_phase', 'berry_curvature', 'quantum_metric']
 
 # %% ../../nbs/library/berry.ipynb #d42452f0
@@ -120,8 +120,8 @@ def berry_phase(bands: Bands, loop: Any, band: Any) -> float:
     gamma = -float(np.angle(np.exp(1j * np.angle(links).sum())))
     return gamma if gamma > 1e-9 - np.pi else np.pi
 
-# %% ../../nbs/library/berry.ipynb #34299b09
-MANY_POINTS = 50  # at which compressing plane waves first is the quicker way
+# %% ../../nbs/library/berry.ipynb #4ce6e04c
+MUCH_WORK = 2**27  # points times the cube of a matrix's size: compressing first is then quicker
 NO_METRIC = 1e-9  # in inner units: a free electron's is zero, and needs no refining
 CLOSE = 0.005  # the solver's error over a gap, beyond which the states on either side are mixed
 
@@ -146,13 +146,12 @@ def _by_solver(bands: Bands, k: Array, group: list[int], what: str) -> tuple[Arr
 def _quick_to_sum(bands: Bands, n_k: int) -> Bands:
     "`bands`, compressed first if a sum over all their states at `n_k` points would be slow."
     solver = solver_of(bands)
-    iterates = isinstance(solver, PlaneWaves) and not solver.dense
-    return for_many_points(bands) if iterates or n_k > MANY_POINTS else bands
+    is_slow = isinstance(solver, PlaneWaves) and n_k * solver.size**3 > MUCH_WORK
+    return for_many_points(bands) if is_slow else bands
 
 
-def _refined(bands: Bands, k: Array, group: list[int], what: str) -> Array:
-    "The inner `what`, a Berry curvature (n_k, 1) or a quantum metric (n_k, d²), from refined states."
-    odd = what == "Berry curvature"
+def _refined(bands: Bands, k: Array, group: list[int], what: str, odd: bool) -> Array:
+    "From refined states: the `odd` part of Q, as Ω (n_k, 1); or the even part, g (n_k, d²)."
 
     def read(found: Derivatives) -> Array:
         return -2 * found.geometry[0, 1:].imag if odd else found.geometry.real.ravel()
@@ -168,7 +167,7 @@ def _refined(bands: Bands, k: Array, group: list[int], what: str) -> Array:
     q = fold(bands.crystal, k)[0]
     return periodic_function(bands.crystal, at, q, floor=1e-12, odd=odd)[:, 0]
 
-# %% ../../nbs/library/berry.ipynb #55ba9c48
+# %% ../../nbs/library/berry.ipynb #92d25bd6
 def berry_curvature(bands: Bands, k: Any, band: Any) -> Array:
     """The Berry curvature of a band of a 2-D crystal, or its sum over a group of bands.
 
@@ -213,7 +212,7 @@ def berry_curvature(bands: Bands, k: Any, band: Any) -> Array:
         rough &= share > CLOSE
     # With time reversal and a centre of inversion at the origin, the zero is exact.
     if rough.any() and not Hamiltonian(crystal, solver_of(bands).radius).is_even:
-        omega[rough] = _refined(bands, k[rough], group, "Berry curvature")[:, 0]
+        omega[rough] = _refined(bands, k[rough], group, "Berry curvature", odd=True)[:, 0]
     return np.asarray(omega * crystal.length**2)
 
 
@@ -255,5 +254,6 @@ def quantum_metric(bands: Bands, k: Any, band: Any) -> Array:
     Q, doubt, _ = _by_solver(bands, k, group, "quantum metric")
     metric, largest = Q.real.copy(), Q.trace(axis1=1, axis2=2).real.max(initial=0)
     if (rough := doubt > PROMISED * largest + NO_METRIC).any():
-        metric[rough] = _refined(bands, k[rough], group, "quantum metric").reshape(-1, *Q.shape[1:])
+        rows = _refined(bands, k[rough], group, "quantum metric", odd=False)
+        metric[rough] = rows.reshape(-1, crystal.dim, crystal.dim)
     return np.asarray(metric * crystal.length**2)

@@ -15,9 +15,9 @@ from ..model.crystal import Crystal
 from ..numerics.solver import Solver, outer
 
 # %% auto #0
-__all__ = ['mesh_shape', 'block', 'place_in_patch', 'box_corners', 'bend', 'Patches', 'lowest', 'lowest_levels']
+__all__ = ['mesh_shape', 'block', 'place_in_patch', 'box_corners', 'bends', 'bend', 'Patches', 'lowest', 'lowest_levels']
 
-# %% ../../nbs/library/patches.ipynb #aaeb6769
+# %% ../../nbs/library/patches.ipynb #9a6bbd5a
 def mesh_shape(lattice: Lattice, points: float) -> Array:
     "Sides of a k-mesh with about `points` along a typical side; multiples of 6, to hit K and M."
     lengths = np.linalg.norm(lattice.reciprocal.reduced.vectors, axis=1)
@@ -40,10 +40,15 @@ def box_corners(d: int) -> Array:
     return place_in_patch(block(2, d)[:, None] + block(2, d))
 
 
-def bend(values: Array, d: int) -> Array:
-    "The largest second difference along each axis of patches (..., 3^d), summed over the axes."
+def bends(values: Array, d: int) -> Array:
+    "The largest second difference (d, ...) along each axis of patches (..., 3^d)."
     cubes, axes = values.reshape(*values.shape[:-1], *[3] * d), tuple(range(-d, 0))
-    return np.asarray(sum(np.abs(np.diff(cubes, 2, axis)).max(axes) for axis in axes))
+    return np.array([np.abs(np.diff(cubes, 2, axis)).max(axes) for axis in axes])
+
+
+def bend(values: Array, d: int) -> Array:
+    "Their sum over the axes."
+    return np.asarray(bends(values, d).sum(0))
 
 # %% ../../nbs/library/patches.ipynb #a7291c8e
 def _numbered(points: Array, shape: Array) -> Array:

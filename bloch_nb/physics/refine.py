@@ -147,7 +147,7 @@ def extrapolated(coarse: Derivatives, fine: Derivatives) -> Derivatives:
         limits[name] = new + (new - old) / (GROWTH - 1)
     return replace(fine, **limits)
 
-# %% ../../nbs/library/refine.ipynb #b59e313e
+# %% ../../nbs/library/refine.ipynb #7015f21a
 SETTLED = 0.002  # between two cutoffs; what is left beyond them is about as much again
 PROMISED = 0.01
 
@@ -160,6 +160,7 @@ def refine(
     solver, functions, n = first_states(bands, k, top)
     G, cutoff = solver.G, first_cutoff(solver, functions, n)
     most = max(ball_radius(MAX_WAVES, crystal.dim), GROWTH ** (2 + kinks) * cutoff)
+    settled = SETTLED / 2 if kinks else SETTLED
     offset = np.linalg.norm(k.numpy() - origins(crystal), axis=1).max()
 
     def solved(H: Hamiltonian, start: Tensor) -> Derivatives:
@@ -167,7 +168,7 @@ def refine(
 
     last: Derivatives | None = None
     answers: list[Derivatives] = []
-    while len(answers) < 2 or change(answers[-2], answers[-1]) >= SETTLED:
+    while len(answers) < 2 or change(answers[-2], answers[-1]) >= settled:
         if (cutoff := GROWTH * cutoff) > 1.001 * most:
             raise ValueError(
                 f"The {what} does not settle to 1% within {MAX_WAVES:,} plane waves (the limit "

@@ -21,7 +21,7 @@ from ..numerics.solver import Solver, fold
 # %% auto #0
 __all__ = ['LEAST_GAP', 'check_group', 'borders', 'require_isolated', 'States']
 
-# %% ../../nbs/library/states.ipynb #26793049
+# %% ../../nbs/library/states.ipynb #bbe42658
 LEAST_GAP = 1e-8  # in inner units: even an exact solver's rounding can open a gap nearly this wide
 
 
@@ -51,9 +51,8 @@ def require_isolated(bands: Bands, E: Tensor, k: Tensor, group: Sequence[int], w
             raise ValueError(
                 f"Band {band} touches band {other} at k = {where.tolist()}: their gap, "
                 f"{gap.min() * crystal.energy_unit:.1e}, is under twice the error, "
-                f"{bands.error:.1e}. The {what} is not defined there. Keep away from that k; "
-                f"or take the bands together, as band={sorted([*group, other])}; or, if the gap is "
-                "real, lower tol."
+                f"{bands.error:.1e}. The {what} is not defined there. Take the bands together, as "
+                f"band={sorted([*group, other])}; or, if the gap is real, lower tol."
             )
 
 # %% ../../nbs/library/states.ipynb #82c87c9b
