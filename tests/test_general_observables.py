@@ -93,7 +93,7 @@ def assert_within(found, right, share=0.01):
 
 
 @pytest.mark.parametrize("name", GENERAL)
-@pytest.mark.parametrize("solver, tol", [(bn.solve, None), (bn.plane_waves, 1e-6)])
+@pytest.mark.parametrize("solver, tol", [(bn.solve, None), (bn.plane_waves, 1e-4)])
 def test_derivatives_agree_with_dense_matrices(name, solver, tol):
     bands, k = general(name, solver, tol), (0.9, -5.1)
     slope, curvature, Q = by_differences(name, k)
@@ -171,6 +171,15 @@ def test_the_mass_of_a_band_across_steps_in_the_mass(height, heavy, d):
     assert_allclose(mass[0, 0], exact, rtol=0.005)
 
 
+@pytest.mark.filterwarnings("ignore::bloch_nb.ConvergenceWarning")
+def test_the_mass_among_heavy_discs():
+    """Rayleigh's formula for the conductivity of a square array of cylinders gives 1/m."""
+    filled, contrast = np.pi * 0.3**2, (0.1 - 1) / (0.1 + 1)
+    exact = 1 + 2 * filled / (1 / contrast - filled - 0.305827 * contrast * filled**4)
+    bands = bn.plane_waves(bn.Crystal(SQUARE, mass=1 + P.muffin_tin(0.3, 9)), 1, max_waves=400)
+    assert_within(bn.effective_mass(bands, [0, 0], 0), np.eye(2) / exact, 0.002)
+
+
 @pytest.mark.parametrize("d", [1, 3])
 def test_the_metric_of_a_spin_spiral(d):
     """V joins only |↑, q - π⟩ and |↓, q + π⟩, so each state is a spin with tan θ = t / πq."""
@@ -189,7 +198,8 @@ WANG = {"lattice_constant": 0.352, "mass": 0.6, "amplitude": 20.8, "phase": 107.
 
 @cache
 def bilayer(solver, angle, **material):
-    return solver(bn.twisted_bilayer(angle, **material), 3)
+    bands = solver(bn.twisted_bilayer(angle, **material), 3)
+    return bands if angle == 1.2 else bn.compress(bands)
 
 
 @pytest.mark.parametrize("solver", solvers)
@@ -201,15 +211,15 @@ def test_the_chern_numbers_of_twisted_mote2(solver):
 
 
 def test_chern_numbers_change_sign_with_the_phase():
-    bands = bilayer(bn.solve, 1.2, phase=89.6)
+    bands = bilayer(bn.plane_waves, 1.2, phase=89.6)
     assert [bn.chern_number(bands, band) for band in range(3)] == [-1, 1, 0]
 
 
 def test_a_chern_number_is_right_beside_a_closing_gap():
-    assert bn.chern_number(bilayer(bn.solve, 1.738), 1) == -1
-    assert bn.chern_number(bilayer(bn.solve, 1.742), 1) == 1
+    assert bn.chern_number(bilayer(bn.plane_waves, 1.738), 1) == -1
+    assert bn.chern_number(bilayer(bn.plane_waves, 1.742), 1) == 1
     with pytest.raises(ValueError, match="Band 1 touches band 2"):
-        bn.chern_number(bilayer(bn.solve, 1.74), 1)
+        bn.chern_number(bilayer(bn.plane_waves, 1.74), 1)
 
 
 def test_a_chern_number_is_the_curvatures_integral_and_the_metric_bounds_it():

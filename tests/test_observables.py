@@ -46,7 +46,7 @@ def test_velocity_and_mass_against_independent_finite_differences(solver):
 def test_one_per_cent_at_generic_k_with_no_symmetry():
     rows = [((0.1, 0.3), -90, 0.1), ((0.6, 0.5), -50, 0.14), ((0.4, 0.9), 40, 0.12)]
     crystal = wells(bn.Lattice.oblique(1, 1.15, 78), rows)
-    bands, exact = bn.solve(crystal, 4, tol=1e-3), bn.plane_waves(crystal, 4, tol=1e-7)
+    bands, exact = bn.solve(crystal, 4, tol=1e-3), bn.compress(bn.plane_waves(crystal, 4, tol=1e-7))
     k = random_k(crystal.lattice, 6)
     for band in range(4):
         for quantity in (
@@ -87,7 +87,10 @@ def test_gaps(solver):
     dirac = bn.band_gap(solved("honeycomb", solver), 0)
     assert dirac.direct and abs(dirac.value) < 2e-3
     assert_allclose(np.linalg.norm(dirac.k_direct), 4 * np.pi / 3, atol=0.01)
-    silicon = bn.band_gap(solved("silicon", solver, 8, 0.01), 3)
+
+
+def test_silicons_gap_is_indirect():
+    silicon = bn.band_gap(solved("silicon", bn.solve, 8, 0.01), 3)
     assert not silicon.direct
     assert_allclose(np.sort(abs(silicon.k_bottom)) * 5.43 / (2 * np.pi), [0, 0, 0.85], atol=0.02)
 

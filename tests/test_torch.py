@@ -270,6 +270,7 @@ def ask(things, folder):
         "berry": (
             bn.berry_phase(line, [0, 2 * np.pi], 0),
             bn.berry_curvature(sheet, K, 0),
+            bn.quantum_metric(sheet, K, 0),
         ),
         "exports": (bn.to_ase(sheet, path).energies, (folder / "csv").read_text()),
         "plots": [
