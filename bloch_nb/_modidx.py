@@ -1550,6 +1550,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '.', 'git_u
                                          'bloch_nb.physics.motion.refined_slopes': ( 'library/motion.html#refined_slopes',
                                                                                      'bloch_nb/physics/motion.py'),
                                          'bloch_nb.physics.motion.shared': ('library/motion.html#shared', 'bloch_nb/physics/motion.py'),
+                                         'bloch_nb.physics.motion.sharpened': ( 'library/motion.html#sharpened',
+                                                                                'bloch_nb/physics/motion.py'),
                                          'bloch_nb.physics.motion.solver_curvature': ( 'library/motion.html#solver_curvature',
                                                                                        'bloch_nb/physics/motion.py'),
                                          'bloch_nb.physics.motion.solver_slopes': ( 'library/motion.html#solver_slopes',

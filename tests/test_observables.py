@@ -275,3 +275,10 @@ def test_csv_makes_folders_keeps_mode_and_link_and_survives_a_failure(tmp_path):
     with pytest.raises(UnicodeError):  # the last row's label cannot be encoded
         bn.to_csv(bands, link, ["G", ("\ud800", (0.5, 0))])
     assert file.read_bytes() == whole and list(file.parent.iterdir()) == [file]
+
+
+def test_a_velocity_is_right_beside_a_small_gap():
+    crystal = bn.honeycomb(150, 0.005)
+    k = bn.special_points(crystal.lattice)["K"] + np.array([[0, 0], [1e-3, 0], [0, 5e-3]])
+    exact = bn.velocity(bn.plane_waves(crystal, 2, 1e-8), k)
+    assert_allclose(bn.velocity(bn.solve(crystal, 2), k), exact, atol=0.01 * abs(exact).max())

@@ -22,7 +22,7 @@ from .refine import has_kinks
 # %% auto #0
 __all__ = ['STATE_VALUES', 'EXACT', 'Coefficients', 'coefficients', 'moving_terms', 'differentiable_energies']
 
-# %% ../../nbs/library/design.ipynb #ad6acab9
+# %% ../../nbs/library/design.ipynb #6a8617d6
 class Coefficients(NamedTuple):
     "All that a Hamiltonian's terms are made of, with gradients. Fields are (n, n, n_box)."
 
@@ -140,5 +140,8 @@ def differentiable_energies(bands: Bands, k: Any) -> Tensor:
         return energies + first_order(folded, parts)
     from torch.utils.checkpoint import checkpoint  # keeps no state; each is found again later
 
-    changes = [checkpoint(first_order, chunk, parts, use_reentrant=False) for chunk in chunks]
+    changes = [
+        checkpoint(first_order, chunk, parts, use_reentrant=False, preserve_rng_state=False)
+        for chunk in chunks
+    ]
     return energies + torch.cat(changes)

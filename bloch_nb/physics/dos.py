@@ -206,9 +206,9 @@ def _count(bands: Bands, energies: Any, mesh: int | None) -> Array:
     levels, back = np.unique(energies, return_inverse=True)
     return zone.count(levels)[:, back.reshape(energies.shape)]
 
-# %% ../../nbs/library/dos.ipynb #113dce59
+# %% ../../nbs/library/dos.ipynb #3c6ef5b9
 def dos(bands: Bands, energies: Any, mesh: int | None = None) -> Array:
-    """The density of states: states per cell per unit of energy, without spin.
+    """The density of states: states per cell per unit of energy.
 
     Each band is interpolated on a mesh over the zone, and followed through crossings. A very narrow
     band can fall between two of your energies; differences of `states_below` lose none.
@@ -227,7 +227,7 @@ def dos(bands: Bands, energies: Any, mesh: int | None = None) -> Array:
     Returns
     -------
     ndarray, shaped like `energies`
-        States per cell per unit of the crystal's energy. Double it to count spin.
+        States per cell per unit of the crystal's energy. Double it for a spin that is not a component.
 
     Examples
     --------
@@ -241,7 +241,7 @@ def dos(bands: Bands, energies: Any, mesh: int | None = None) -> Array:
 
 
 def states_below(bands: Bands, energies: Any, mesh: int | None = None) -> Array:
-    """The number of states per cell below each energy, without spin: the integral of `dos`.
+    """The number of states per cell below each energy: the integral of `dos`.
 
     Parameters
     ----------

@@ -21,7 +21,7 @@ from ..numerics.lobpcg import precondition
 # %% auto #0
 __all__ = ['NEARBY', 'Change', 'STILL', 'LAG', 'PATIENCE', 'Derivatives', 'group_curvature', 'improvements', 'converge']
 
-# %% ../../nbs/library/responses.ipynb #7d98ff2f
+# %% ../../nbs/library/responses.ipynb #b0e0104b
 @dataclass(frozen=True)
 class Derivatives:
     "The bands at one k, and the derivatives of a group of them, in inner units."
@@ -37,7 +37,8 @@ class Derivatives:
 def _uneven(matrices: Tensor) -> float:
     "How far `matrices` (..., m, m) are from multiples of the identity."
     means = matrices.diagonal(dim1=-2, dim2=-1).mean(-1)
-    return float((matrices - means[..., None, None] * torch.eye(matrices.shape[-1])).norm())
+    identity = torch.eye(matrices.shape[-1], dtype=torch.float64)
+    return float((matrices - means[..., None, None] * identity).norm())
 
 
 def group_curvature(

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['BINS', 'plot_dos', 'plot_bands_and_dos', 'plot_band_map', 'plot_band_surface', 'plot_curvature']
 
-# %% ../../nbs/library/maps.ipynb #54556995
+# %% ../../nbs/library/maps.ipynb #8b878c7c
 BINS = 300  # about one for each pixel of a plot's height
 
 
@@ -39,7 +39,7 @@ def _draw_dos(ax: Axes, bands: Bands, bins: int, sideways: bool) -> float:
 
 
 def plot_dos(bands: Bands, bins: int = 300, sideways: bool = False, ax: Axes | None = None) -> Axes:
-    """Draw the density of states, per cell and without spin, averaged over bins.
+    """Draw the density of states, per cell, averaged over bins.
 
     The plot ends just above the bands, or where the first unsolved band starts if that is lower.
 
