@@ -11,7 +11,7 @@ BIN := .venv/bin
 PAGES = $(wildcard $(addprefix nbs/,$(shell grep -o '[a-z0-9_/]*\.ipynb' _quarto.yml)))
 export TORCH CONDA
 
-.PHONY: run setup lab export refresh quarto docs serve bench test test-browser test-packaging
+.PHONY: run setup lab export refresh quarto docs serve bench test test-long test-browser test-packaging
 
 run: .venv/.library  ## train the free-electron example, and write its figures to figures/
 	$(BIN)/bloch-nb train free
@@ -50,6 +50,9 @@ test: setup  ## the export, ruff, mypy, the notebooks and pytest
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/nbdev_test > .venv/nbdev.log 2>&1; cat .venv/nbdev.log; grep -qx 'Success.' .venv/nbdev.log
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+test-long: setup  ## whole training runs of the PINNs, a minute or so each
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m long -n auto --maxprocesses 4
 
 test-browser: docs  ## the site's code, and the site and JupyterLab in Chromium (or $CHROMIUM)
 	$(BIN)/pytest -m browser

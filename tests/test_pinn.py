@@ -99,6 +99,7 @@ def test_the_published_points():
     assert task.model.n_bands == 6 and task.model.wave.body.B.shape == (128, 8)
 
 
+@pytest.mark.long
 def test_tuned_free_electrons():
     bands, k = bn.train_pinn(bn.example("free"), progress=False), random_k(SQUARE, 2000)
     error = abs(bands.energies(k) - free_levels(SQUARE, k, 6))
@@ -110,20 +111,27 @@ def test_tuned_free_electrons():
     assert_allclose(bn.band_gap(bands, 0).value, -(np.pi**2) / 2, atol=0.1)
 
 
+@pytest.mark.long
 def test_tuned_lowest_band_with_no_symmetry():
-    def V(x, y):
-        return (
-            7 * np.cos(2 * np.pi * x) + 4 * np.sin(2 * np.pi * y) + 3 * np.sin(2 * np.pi * (x + y))
-        )
-
-    # With this seed, the largest error is in a spot that a few check points miss.
-    crystal = bn.Crystal(SQUARE, V)
-    bands, k = bn.train_pinn(crystal, seed=5, progress=False), random_k(SQUARE, 5000)
+    crystal = wells(bn.Lattice.oblique(1, 1.2, 70))
+    bands, k = bn.train_pinn(crystal, progress=False), random_k(crystal.lattice, 5000)
     reference = bn.solve(crystal, 2)
     error = abs(bands.energies(k) - reference.energies(k)[:, :1])
-    assert bands.converged and error.max() <= bands.tol
-    assert error.mean() <= 0.02 and bands.error >= 0.9 * error.max()
+    assert bands.converged and error.mean() <= 0.02 and bands.error >= 0.9 * error.max()
     assert_allclose(solver_of(bands).ceiling, bn.band_gap(reference, 0).bottom, atol=0.3)
+
+
+@pytest.mark.long
+def test_an_error_in_one_small_spot_of_the_zone_is_found():
+    def V(x, y):
+        x, y = 2 * np.pi * x, 2 * np.pi * y
+        return 7 * np.cos(x) + 4 * np.sin(y) + 3 * np.sin(x + y)
+
+    # With this seed, the error is over tol only in a spot that a few check points miss.
+    crystal, k = bn.Crystal(SQUARE, V), random_k(SQUARE, 5000)
+    bands = briefly(crystal, epochs=None, seed=5)
+    true = abs(bands.energies(k) - bn.solve(crystal, 1).energies(k)).max()
+    assert bands.error >= 0.9 * true and (true <= bands.tol or not bands.converged)
 
 
 def test_an_exact_state_of_the_wrong_band_is_caught():

@@ -69,6 +69,7 @@ def test_the_path_is_even_and_passes_its_corners():
     assert_allclose(k.diff(dim=0).norm(dim=1).median(), (2 + 2**0.5) * np.pi / 999, rtol=1e-3)
 
 
+@pytest.mark.long
 def test_the_small_setting_learns_the_bands_from_another_seed():
     wave, energy = build(SMALL)
     train(wave, energy, sample_r(SMALL.n_points), sample_k(SMALL.n_points), SMALL)
