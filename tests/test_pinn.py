@@ -14,6 +14,7 @@ from cases import (
     random_k,
     small_published,
     solved,
+    wells,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn

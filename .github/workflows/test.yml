@@ -22,7 +22,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
-      - run: make test test-browser test-packaging
+      - run: make test test-long test-browser test-packaging
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _docs
