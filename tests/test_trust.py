@@ -129,3 +129,11 @@ def test_a_family_may_vary_its_mass_through_a_constant():
     exact = bn.plane_waves(crystal(0.23), 2, 1e-6).energies(2.0)
     assert family.converged
     assert 0.9 * abs(family.quick_bands(change=0.23).energies(2.0) - exact).max() < family.error
+
+
+def test_the_search_sees_what_the_cutoff_leaves_out():
+    # This basis holds every wave of its grid, so it has nothing left to gain there.
+    crystal = bn.example("cosine")
+    bands, k = bn.solve(crystal, 40, 1e-2), [(np.pi, y) for y in np.linspace(0, np.pi, 40)]
+    true = abs(bands.energies(k) - bn.plane_waves(crystal, 40, 1e-6).energies(k)).max()
+    assert 0.9 * true < bands.error

@@ -134,7 +134,7 @@ def improved(
         start = space.waves(k, guarded(n))[1]
     return basis, H, space
 
-# %% ../../nbs/library/finish.ipynb #b4fad785
+# %% ../../nbs/library/finish.ipynb #ac562188
 MOST_NUMBERS = 2**26  # in a basis: a gigabyte
 MOST_FUNCTIONS = 1500  # beyond this, each k takes seconds
 ONLY_OUTSIDE = 1.3  # an excess this near to its outside part is all due to the cutoff
@@ -145,7 +145,6 @@ class Checked:
     "A `basis` on one crystal, with its estimate. It is `stuck` if the last round added nothing."
 
     basis: Basis
-    H: Hamiltonian
     space: Subspace
     found: Estimate
     is_searched: bool = False
@@ -157,7 +156,7 @@ class Checked:
     ) -> Checked:
         "Estimate the error of `n` bands at the special points; and if they pass, `search`."
         found = assess_at(space, zone_points(H.crystal, 0), n, tol)
-        checked = cls(basis, H, space, found)
+        checked = cls(basis, space, found)
         passes = found.excess <= found.goal(tol)
         return checked.everywhere(n, tol) if search and passes else checked
 
@@ -165,9 +164,7 @@ class Checked:
         "The same, with the whole zone searched."
         if self.is_searched:
             return self
-        return replace(
-            self, found=searched(self.H, self.space, self.found, n, tol), is_searched=True
-        )
+        return replace(self, found=searched(self.space, self.found, n, tol), is_searched=True)
 
     def can_improve(self, tol: float, most: float) -> bool:
         "Whether another round is needed for an inner `tol`, and could help."
