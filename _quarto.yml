@@ -80,6 +80,7 @@ website:
               - library/matrices.ipynb
               - library/mass.ipynb
               - library/satellites.ipynb
+              - library/inversion.ipynb
               - library/fields.ipynb
               - library/crystal.ipynb
               - library/supercell.ipynb

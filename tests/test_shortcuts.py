@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 
 import bloch_nb as bn
 from benchmarks import jobs
+from bloch_nb.model.crystal import centred
 from bloch_nb.model.hamiltonian import Hamiltonian
 from bloch_nb.numerics.bands import solver_of
 from bloch_nb.numerics.linalg import orthonormal, parities
@@ -52,15 +53,74 @@ def test_orthonormal_functions_stay_even_or_odd():
     assert parities(c) is None
 
 
-@pytest.mark.parametrize("solver", [bn.solve, lambda c, n: bn.compress(bn.plane_waves(c, n))])
-def test_an_even_crystal_has_real_matrices_and_the_bands_of_its_shifted_copy(solver):
+SMALL_BASES = [bn.solve, lambda c, n: bn.compress(bn.plane_waves(c, n))]
+
+
+def has_real_matrices(bands):
+    return np.isrealobj(bands.hamiltonian(some_k(bands.crystal.lattice))[0])
+
+
+@pytest.mark.parametrize("solver", [*SMALL_BASES, bn.plane_waves])
+def test_an_even_crystal_and_its_shifted_copy_have_the_same_bands_and_shifted_states(
+    solver, tmp_path
+):
     def pair(x, y):
         wells = [((x + s / 3, y + s / 3), -90, 0.11) for s in (1, -1)]
         return solver(bn.Crystal(HEXAGONAL, bn.potentials.gaussian_wells(wells)), 5)
 
     even, shifted, k = pair(0, 0), pair(0.13, 0.29), some_k(HEXAGONAL)
-    assert np.isrealobj(even.hamiltonian(k)[0]) and np.iscomplexobj(shifted.hamiltonian(k)[0])
-    assert_allclose(even.energies(k), shifted.energies(k), atol=even.tol)
+    shifted.save(tmp_path / "shifted.npz")
+    r, move = some_k(HEXAGONAL, 9) / 7, [0.13, 0.29] @ HEXAGONAL.vectors
+    for bands in (shifted, bn.load(tmp_path / "shifted.npz"), bn.compress(shifted)):
+        assert has_real_matrices(bands) or bands.kind == "plane waves"
+        assert_allclose(even.energies(k), bands.energies(k), atol=even.tol)
+        states = bands.wavefunctions(k, r + move), even.wavefunctions(k, r)
+        assert_allclose(*np.abs(states), atol=0.02)
+
+
+OFF_CENTRE = {
+    "a chain": lambda: bn.Crystal(bn.Lattice.line(2), lambda x: 9 * np.cos(np.pi * x + 0.4)),
+    "stripes": lambda: bn.Crystal(SQUARE, lambda x, y: 9 * np.cos(2 * np.pi * (x + 2 * y) + 1)),
+    "a step": lambda: bn.Crystal(HEXAGONAL, bn.potentials.muffin_tin(0.3, -20, (0.3, 0.2))),
+    "a mass": lambda: bn.Crystal(SQUARE, mass=lambda x, y: 1 + 0.3 * np.sin(2 * np.pi * x + 1)),
+    "layers": lambda: bn.Crystal(
+        bn.Lattice.line(), lambda x: [[3, t := 8 * np.sin(2 * np.pi * x)], [t, -t]]
+    ),
+    "a moiré": lambda: bn.Crystal(
+        (c := jobs.twisted(2)).lattice,
+        lambda x, y: c.values(np.column_stack([np.ravel(x) - 0.7, np.ravel(y) + 1.9])).reshape(
+            np.shape(x)
+        ),
+    ),
+    "diamond": lambda: bn.Crystal(
+        bn.Lattice.fcc(), bn.potentials.gaussian_wells([([s] * 3, -40, 0.15) for s in (0, 0.25)])
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OFF_CENTRE)
+def test_a_centre_of_inversion_is_found_anywhere(name):
+    crystal, seen = OFF_CENTRE[name](), []
+    bands = bn.solve(crystal, 2, 0.01, callbacks=[lambda run: seen.append(run.task.crystal)])
+    assert bands.crystal is crystal and seen[0] is crystal and has_real_matrices(bands)
+
+    # The states that users get solve their own crystal, and not its centred copy.
+    solver, k = solver_of(bands), K.new_full((1, crystal.dim), 0.7)
+    E, u = solver.all_states(k)
+    u = solver.H.grid.embed(u, solver.G)
+    assert_allclose((u.conj() * solver.H.apply(u, k)).sum(-1).real, E, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_centre_is_found_for_even_wells_and_for_no_others(seed):
+    rng, d = np.random.default_rng(seed), 1 + seed % 3
+    lattice = bn.Lattice(np.eye(d) + rng.uniform(-0.2, 0.2, (d, d)))
+    centre, offsets = rng.random(d), rng.random((3, d))
+    wells = [(centre + s * x, -10 - 9 * i, 0.1) for i, x in enumerate(offsets) for s in (1, -1)]
+    even = bn.Crystal(lattice, bn.potentials.gaussian_wells(wells))
+    uneven = bn.Crystal(lattice, bn.potentials.gaussian_wells([*wells, (offsets[0], 1e-5, 0.1)]))
+    assert not Hamiltonian(even, 20).is_even and Hamiltonian(centred(even), 20).is_even
+    assert centred(uneven) is uneven
 
 
 @pytest.mark.parametrize("solver", [bn.solve, bn.plane_waves])

@@ -11,10 +11,10 @@ from functools import partial
 import torch
 
 from .finish import Checked
-from .plan import STALLED
+from .plan import CONVERGED, STALLED
 from .task import BasisTask
 from ..inputs.checks import whole
-from ..model.crystal import Crystal
+from ..model.crystal import Crystal, centred
 from ..nn.task import Callback
 from ..nn.training import Trainer, pick_device
 from ..numerics.bands import Bands, trained_by, warn_unless_converged
@@ -31,7 +31,8 @@ def _finished(trainer: Trainer, task: BasisTask) -> Checked | None:
     checked, most = trainer.finish("estimating the error", task.check), task.limits.cutoff
     if checked is None:
         return None
-    while task.plan.state == STALLED and checked.can_improve(task.tol, most):
+    # A checkpoint's network may have converged for another version, and fall short for this one.
+    while task.plan.state in (STALLED, CONVERGED) and checked.can_improve(task.tol, most):
         work = partial(checked.again, task.n, task.tol, most, alone=True)
         better = trainer.finish("adding residual steps", work, presses=1)
         if better is None:
@@ -109,12 +110,13 @@ def solve(
     """
     n_bands, tol = check_solve(crystal, n_bands, tol)
     seed, epochs = whole(seed, "seed", 0, 2**63), whole(epochs, "epochs", 0)
-    task = BasisTask([crystal], n_bands, tol, seed, pick_device(device), max_waves)
+    task = BasisTask([centred(crystal)], n_bands, tol, seed, pick_device(device), max_waves)
+    task.crystal = crystal  # callbacks see the user's own, and never the centred copy
     with Trainer(progress) as trainer:
         run = trainer.train(task, epochs, callbacks, checkpoint)
         checked = _finished(trainer, task)
         basis = checked.basis if checked else task.basis()
-        space = checked.space if checked else basis.on(crystal)
+        space = (checked.space if checked else basis.on(basis.home)).moved_to(crystal)
         error = checked.found.error if checked and checked.is_searched else math.inf
         bands = Bands(SmallBasis(space, n_bands, task.model), basis.kind, tol, error)
         limit = remedy = ""

@@ -182,7 +182,7 @@ class BasisTask(CrystalTask):
         with torch.no_grad():
             functions = learned_functions(self.grid, self.samples())
         functions = in_each_component(functions, self.crystal.n_components)
-        return Basis(self.crystal, self.plan.cutoff, functions)
+        return Basis(self.crystals[0], self.plan.cutoff, functions)
 
     def check(self) -> Checked:
         "Their error, on the first crystal that they fail; or else on the last."

@@ -3,6 +3,7 @@
 # %% ../../nbs/library/crystal.ipynb #c657ac88
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import FrozenInstanceError
 from functools import partial
@@ -22,7 +23,7 @@ from .series import Matrix, Potential, as_matrix, common_size
 from .shapes import free
 
 # %% auto #0
-__all__ = ['Crystal']
+__all__ = ['Crystal', 'centred']
 
 # %% ../../nbs/library/crystal.ipynb #e47c6cb7
 def _checked_lattice(lattice: Any, units: str) -> Lattice:
@@ -261,3 +262,12 @@ class Crystal:
         if self.fields.A:
             parts.append("with a vector potential")
         return f"Crystal({', '.join(parts)})"
+
+# %% ../../nbs/library/crystal.ipynb #39de9e3c
+def centred(crystal: Crystal) -> Crystal:
+    "A copy of `crystal` whose `fields` count from a centre of inversion; or else `crystal` itself."
+    if crystal.fields.centred is None:
+        return crystal
+    twin = copy.copy(crystal)
+    vars(twin)["fields"] = crystal.fields.centred
+    return twin

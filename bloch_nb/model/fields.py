@@ -3,9 +3,10 @@
 # %% ../../nbs/library/fields.ipynb #79a5be6e
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,12 +17,13 @@ from torch import Tensor
 from ..geometry.lattice import Lattice
 from ..geometry.region import Region
 from ..inputs.checks import Array, read_only
+from .inversion import centre_of_inversion
 from .mass import Mass
 from .satellites import APART, FAR, Waves, find_satellites
 from .series import NEGLIGIBLE, Matrix, Portable, Potential
 
 # %% auto #0
-__all__ = ['USUAL_KINETIC', 'SMOOTH_WAVES', 'ROUGH_WAVES', 'Field', 'Fields', 'ball_radius', 'Survey']
+__all__ = ['USUAL_KINETIC', 'CENTRE_WAVES', 'SMOOTH_WAVES', 'ROUGH_WAVES', 'Field', 'Fields', 'ball_radius', 'Survey']
 
 # %% ../../nbs/library/fields.ipynb #606149a6
 def _simplest(source: Matrix) -> Matrix:
@@ -37,14 +39,15 @@ def _simplest(source: Matrix) -> Matrix:
 class Field(Portable):
     """A Hermitian matrix of periodic functions in inner units: (`source` - `zero`) / `unit`.
 
-    Every G is a reciprocal vector of `cell`, which has a volume of 1.
+    Every G is a reciprocal vector of `cell`, which has a volume of 1. Positions count from
+    `origin`, which is the user's own, except in a `moved` copy.
     """
 
     def __init__(
         self, source: Matrix, lattice: Lattice, cell: Lattice, unit: float, zero: float = 0.0
     ) -> None:
         self.source, self.lattice, self.cell = _simplest(source), lattice, cell
-        self.unit, self.zero = unit, zero
+        self.unit, self.zero, self.origin = unit, zero, np.zeros(lattice.dim)
         self.length = math.pow(lattice.volume, 1 / lattice.dim)
         self.n = self.source.n  # 1 for a multiple of the identity
         self.mean = self.spectrum(np.zeros((1, lattice.dim)))[..., 0]  # (n, n)
@@ -57,11 +60,21 @@ class Field(Portable):
         state.pop("survey", None)  # it is large
         return state | {"_surveys": {}}
 
+    def moved(self, origin: Array) -> Field:
+        "The same field, seen from another `origin` (d,)."
+        twin = copy.copy(self)
+        vars(twin).pop("survey", None)
+        twin.origin, twin._surveys = origin, {}
+        return twin
+
+    def _from_origin(self, F: Tensor, G: Array) -> Tensor:
+        return F * torch.from_numpy(np.exp(1j * (G @ self.origin))) if self.origin.any() else F
+
     def _coefficients(self, G: Array) -> Tensor:
         F = self.source.coefficients(self.lattice, G / self.length)
         for at in np.flatnonzero(~G.any(1)):
             F[..., at] -= self.zero * torch.eye(self.n, dtype=torch.float64)
-        return F / self.unit
+        return self._from_origin(F / self.unit, G)
 
     def spectrum(self, G: Array) -> Tensor:
         "The coefficients (n, n, m) at `G` (m, d), the mean among them."
@@ -75,7 +88,8 @@ class Field(Portable):
 
     def doubt(self, G: Array) -> Tensor:
         "The coefficients (m,) of a scalar field whose mean in a state covers the error of sampling."
-        return self.source.bound.doubt(self.lattice, G / self.length) / self.unit
+        doubt = self.source.bound.doubt(self.lattice, G / self.length)
+        return self._from_origin(doubt / self.unit, G)
 
     @cached_property
     def survey(self) -> Survey:
@@ -98,6 +112,7 @@ class Field(Portable):
 
 # %% ../../nbs/library/fields.ipynb #cf975b3c
 USUAL_KINETIC = 20  # the inner kinetic energy of a state in the first few bands
+CENTRE_WAVES = 2**12  # in which to look for a centre: enough for a moiré cell of 700 small ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +179,21 @@ class Fields:
     def time_reversal(self) -> bool:
         "Whether complex conjugation takes the Hamiltonian at k to the one at -k."
         return not self.A and self.V.is_real
+
+    @cached_property
+    def centred(self) -> Fields | None:
+        "These fields from a centre of inversion, if that would allow real arithmetic anew."
+        if not self.time_reversal:
+            return None
+        cell, parts = self.V.cell, [F for F in (self.V, self.w) if F]
+        radius = min(max(F.bandwidth for F in parts), ball_radius(CENTRE_WAVES, cell.dim))
+        G = cell.reciprocal.ball(radius)[1:]
+        entries = torch.cat([F.spectrum(G).flatten(0, 1) for F in parts]).numpy()
+        origin = centre_of_inversion(cell, G.repeat(len(entries), 0), entries.T.ravel())
+        if origin is None or not origin.any():
+            return None
+        w = self.w and self.w.moved(origin)
+        return replace(self, V=self.V.moved(origin), w=w, shared_region=self.region)
 
 # %% ../../nbs/library/fields.ipynb #5eec42c3
 # The waves that are summed one by one: if the series ends; and if not, in 1-D, 2-D and 3-D.

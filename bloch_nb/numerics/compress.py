@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..inputs.checks import positive
+from ..model.crystal import centred
 from ..model.hamiltonian import Hamiltonian
 from .bands import LEAST_TOL, Bands, solver_of, warn_unless_converged
 from .cutoffs import guarded
@@ -103,7 +104,8 @@ def compress(bands: Bands, tol: float | None = None) -> Bands:
     """
     solver = solver_of(bands)
     solver.need_basis()
-    crystal, n = bands.crystal, solver.n_solved
+    crystal, n = centred(bands.crystal), solver.n_solved
+    solver = solver.moved_to(crystal)
     change = _room(bands) if tol is None else positive(tol, "tol")
     inner = change / crystal.energy_unit
 
@@ -120,7 +122,7 @@ def compress(bands: Bands, tol: float | None = None) -> Bands:
 
     small = replace(
         bands,
-        _solver=SmallBasis(space, bands.n_bands, network),
+        _solver=SmallBasis(space.moved_to(bands.crystal), bands.n_bands, network),
         kind=kind,
         tol=bands.tol + (0 if tol is None else change),
         error=bands.error + (first + second) * crystal.energy_unit,

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..inputs.checks import Array
-from ..model.crystal import Crystal
+from ..model.crystal import Crystal, centred
 from ..model.hamiltonian import Hamiltonian
 from .cutoffs import guarded
 from .linalg import eigh, mix, overlaps, parities, real_if_possible
@@ -83,26 +84,30 @@ class Subspace:
         terms = self.terms[:, :size, :size].contiguous()
         return replace(self, functions=self.functions[:size], terms=terms)
 
+    def moved_to(self, crystal: Crystal) -> Subspace:
+        "The same subspace, for a copy of its `crystal` that has another origin."
+        if not (shift := crystal.fields.V.origin - self.crystal.fields.V.origin).any():
+            return replace(self, crystal=crystal)
+        phases = torch.from_numpy(np.exp(1j * (self.G @ shift))).repeat(crystal.n_components)
+        functions = self.functions * phases.to(self.functions.device)
+        return replace(self, crystal=crystal, functions=functions)
+
     @cached_property
-    def _phases(self) -> Tensor | None:
-        "The factors (M,) on the functions that make the matrices real, if there are any."
-        if not self.functions.is_complex() or (odd := parities(self.functions)) is None:
+    def _real(self) -> tuple[Subspace, Tensor] | None:
+        "A real form, if there is one; and the factors (M,) on our functions that make it."
+        if not self.terms.is_complex() or (odd := parities(self.functions)) is None:
             return None
         phases = torch.where(odd.cpu(), -1j, 1).to(self.terms)
         terms = phases.conj()[:, None] * self.terms * phases
-        return phases if terms.imag.abs().max() <= ALMOST_REAL * terms.real.abs().max() else None
-
-    @cached_property
-    def _real(self) -> Subspace | None:
-        if (phases := self._phases) is None:
+        if terms.imag.abs().max() > ALMOST_REAL * terms.real.abs().max():
             return None
-        terms = (phases.conj()[:, None] * self.terms * phases).real.contiguous()
-        return replace(self, functions=self.functions.real + self.functions.imag, terms=terms)
+        functions = self.functions.real + self.functions.imag
+        return replace(self, functions=functions, terms=terms.real.contiguous()), phases
 
     @property
     def simplest(self) -> Subspace:
         "The same subspace, with real matrices and coefficients if it can have them."
-        return self._real or self
+        return self._real[0] if self._real else self
 
     def _from_centre(self, k: Tensor) -> tuple[Tensor, Tensor]:
         "k from the zone's centre, and M times that."
@@ -144,7 +149,7 @@ class Subspace:
             return E[:, :n], C.mT[:, :n].clone()
 
         E, c = (torch.cat(parts) for parts in zip(*self.map(lowest, k), strict=True))
-        return E, c if self._phases is None else c * self._phases
+        return E, c * self._real[1] if self._real else c
 
     def waves(self, k: Tensor, n: int) -> tuple[Tensor, Tensor]:
         "`states`, with Fourier coefficients (n_k, n, size), on the device of the functions."
@@ -191,7 +196,11 @@ class SmallBasis(Solver):
 
     @cached_property
     def _quick(self) -> Subspace:
-        return replace(self.space).simplest  # of a copy, so that a pickle does not carry it
+        "The subspace with real matrices, if it can have them about any origin."
+        return self.space.moved_to(centred(self.crystal)).simplest.moved_to(self.crystal)
+
+    def moved_to(self, crystal: Crystal) -> SmallBasis:
+        return SmallBasis(self.space.moved_to(crystal), self.n_bands, self.network)
 
     def levels(self, k: Tensor) -> Tensor:
         return self._quick.levels(k)

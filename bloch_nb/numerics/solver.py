@@ -3,6 +3,7 @@
 # %% ../../nbs/library/solver.ipynb #6ee868c0
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -108,6 +109,12 @@ class Solver(ABC):
     def sampler(self, waves: Tensor) -> Callable[[Tensor], Tensor]:
         "A function from states (..., M) to values (..., n_components, n_r), given the `waves`'."
         return lambda c: c.unflatten(-1, (-1, len(waves))) @ waves
+
+    def moved_to(self, crystal: Crystal) -> Solver:
+        "The same solver, for a copy of its `crystal` that has another origin."
+        twin = copy.copy(self)  # which leaves out all that is cached
+        twin.crystal = crystal
+        return self if crystal is self.crystal else twin
 
     def need_basis(self) -> None:  # noqa: B027
         "Raise a ValueError if this solver has no basis in which to write H(k)."

@@ -15,7 +15,7 @@ from ..geometry.grid import square
 from ..geometry.zone import zone_radius
 from ..inputs.limits import check_limit
 from ..inputs.modes import warn
-from ..model.crystal import Crystal, ball_radius
+from ..model.crystal import Crystal, ball_radius, centred
 from ..model.hamiltonian import Hamiltonian, momentum_spread, origins
 from .bands import Bands, ConvergenceWarning, check_request, warn_unless_converged
 from bloch_nb.numerics.cutoffs import (
@@ -245,7 +245,7 @@ def default_tol(crystal: Crystal, n_bands: int) -> float:
 def check_solve(crystal: Crystal, n_bands: int, tol: float | None) -> tuple[int, float]:
     "`n_bands` and `tol`, checked, and with the default filled in."
     n_bands, checked = check_request(crystal, n_bands, tol, DEFAULT_TOL)
-    return n_bands, default_tol(crystal, n_bands) if tol is None else checked
+    return n_bands, default_tol(centred(crystal), n_bands) if tol is None else checked
 
 # %% ../../nbs/library/waves.ipynb #e2e19624
 def plane_waves(
@@ -296,12 +296,13 @@ def plane_waves(
     """
     n_bands, tol = check_solve(crystal, n_bands, tol)
     inner, n = tol / crystal.energy_unit, guarded(n_bands + Solver.spare)
-    first, most = cutoff_range(crystal, n, inner, max_waves)
+    first, most = cutoff_range(centred(crystal), n, inner, max_waves)
     if cutoff is not None:
         first = most = check_cutoff(crystal, cutoff, n)
-    waves, found = _grown(crystal, n_bands, inner, first, most)
+    waves, found = _grown(centred(crystal), n_bands, inner, first, most)
     unseen_jumps = JUMPS * found.excess * crystal.energy_unit
     unfinished = REACH * waves.goal * crystal.energy_unit  # what an iteration may leave
-    bands = Bands(waves, "plane waves", tol, found.error + unfinished + unseen_jumps)
+    error = found.error + unfinished + unseen_jumps
+    bands = Bands(waves.moved_to(crystal), "plane waves", tol, error)
     warn_unless_converged(bands, found.remedy(inner, "max_waves" if cutoff is None else "cutoff"))
     return bands

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..inputs.checks import Array, as_points
 from ..inputs.limits import check_limit
+from ..model.crystal import centred
 from ..model.hamiltonian import Hamiltonian
 from ..numerics.bands import Bands, solver_of
 from ..numerics.solver import fold
@@ -229,8 +230,8 @@ def berry_curvature(bands: Bands, k: Any, band: Any) -> Array:
     rough = doubt > PROMISED * np.abs(omega).max(initial=0)
     if rough.any() and not set(group) <= set(flat_bands(bands)):
         rough &= share > CLOSE
-    # With time reversal and a centre of inversion at the origin, the zero is exact.
-    if rough.any() and not Hamiltonian(crystal, solver_of(bands).radius).is_even:
+    # With time reversal and a centre of inversion, the zero is exact.
+    if rough.any() and not Hamiltonian(centred(crystal), solver_of(bands).radius).is_even:
         omega[rough] = _refined(bands, k[rough], group, "Berry curvature", odd=True)[:, 0]
     return np.asarray(omega * crystal.length**2)
 
