@@ -1556,6 +1556,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '.', 'git_u
                                                                                      'bloch_nb/numerics/shrink.py'),
                                           'bloch_nb.numerics.shrink.Trial.least': ( 'library/shrink.html#trial.least',
                                                                                     'bloch_nb/numerics/shrink.py'),
+                                          'bloch_nb.numerics.shrink.Trial.passing': ( 'library/shrink.html#trial.passing',
+                                                                                      'bloch_nb/numerics/shrink.py'),
                                           'bloch_nb.numerics.shrink._by_use': ( 'library/shrink.html#_by_use',
                                                                                 'bloch_nb/numerics/shrink.py'),
                                           'bloch_nb.numerics.shrink.cost_of_cut': ( 'library/shrink.html#cost_of_cut',

@@ -23,13 +23,13 @@ from ..numerics.parallel import in_chunks
 from ..numerics.principal import principal, real_parts
 from ..numerics.ritz import Subspace
 from ..numerics.search import zone_points
-from ..numerics.shrink import shrink
+from ..numerics.shrink import Trial, ranked
 from ..numerics.tails import can_have_tails, with_tails
 
 # %% auto #0
-__all__ = ['LEARNED', 'FINISHED', 'AIM', 'FLOOR', 'GUARD_WEIGHT', 'FAR_OFF', 'MOST_PASSES', 'IDLE', 'TAIL_GAIN', 'TAIL_SHARE',
-           'LONG_TAILS', 'MOST_NUMBERS', 'MOST_FUNCTIONS', 'ONLY_OUTSIDE', 'Basis', 'next_cutoff', 'improved', 'pruned',
-           'with_steps_and_tails', 'Checked']
+__all__ = ['LEARNED', 'FINISHED', 'AIM', 'FLOOR', 'GUARD_WEIGHT', 'FAR_OFF', 'MOST_PASSES', 'IDLE', 'PRUNED_POINTS', 'TAIL_GAIN',
+           'TAIL_SHARE', 'LONG_TAILS', 'MOST_NUMBERS', 'MOST_FUNCTIONS', 'ONLY_OUTSIDE', 'Basis', 'next_cutoff',
+           'improved', 'pruned', 'with_steps_and_tails', 'Checked']
 
 # %% ../../nbs/library/finish.ipynb #ff907c9b
 LEARNED, FINISHED = "a neural basis", "a neural basis and residual steps"
@@ -131,22 +131,26 @@ def improved(
     k, start = found.k[poor], H.grid.embed(found.states[poor], found.H.grid.G)
     if not found.hunted:  # it was only a glance
         special = zone_points(crystal, 0)
-        k, start = torch.cat([k, special]), torch.cat([start, space.waves(special, guarded(n))[1]])
+        k, start = (
+            torch.cat([k, special]),
+            torch.cat([start, space.waves(special, guarded(n), aim)[1]]),
+        )
     for _ in range(MOST_PASSES):
         size = len(basis.functions)
         basis = basis.with_more(H, _new_functions(rough, space, k, start, n, aim))
         if len(basis.functions) == size:
             break
         space = space.extended(H, basis.moved_to(H))
-        peaks, gains = gain_peaks(rough, space, n, seed=size)
+        peaks, gains = gain_peaks(rough, space, n, aim, seed=size)
         k = peaks[: min((gains > aim).sum(), 2**crystal.dim)]
         if not len(k):
             break
-        start = space.waves(k, guarded(n))[1]
+        start = space.waves(k, guarded(n), aim)[1]
     return basis, space
 
 # %% ../../nbs/library/finish.ipynb #c0f464a7
 IDLE = 0.1  # of the error that is left: functions that are worth less than this are dropped
+PRUNED_POINTS = 4  # besides the special ones; few will do, as the result is checked in full
 TAIL_GAIN = 6  # times the goal: the most that tails are asked to remove
 TAIL_SHARE = 0.85  # of tol, to choose the cutoff for: the tails are not quite the best waves
 LONG_TAILS = 1.4  # the least growth of the cutoff for which they pay
@@ -154,7 +158,10 @@ LONG_TAILS = 1.4  # the least growth of the cutoff for which they pay
 
 def pruned(basis: Basis, space: Subspace, n: int, error: float) -> tuple[Basis, Subspace]:
     "`basis` and its `space`, without the functions that `n` bands with that `error` hardly use."
-    (space,), _ = shrink(basis.hamiltonian(space.crystal), [space], n, IDLE * error, real=True)
+    (space,) = ranked(basis.hamiltonian(space.crystal), [space], n, IDLE * error, real=True)
+    k = zone_points(space.crystal, PRUNED_POINTS, seed=2)
+    size, _ = Trial(space, n, IDLE * error).passing(guarded(n), k)
+    space = space.first(size)
     return replace(basis, functions=space.functions), space
 
 

@@ -47,7 +47,7 @@ def gather(solver: Solver, tol: float) -> tuple[Subspace, float]:
     states = special_states(solver)
     for seed in range(MOST_GATHERS):
         space = span(H, states, floor=min(tol / 10, MOST_FLOOR))
-        gain = partial(left_to_gain, H, space, n=n, allowed=solver.allowed)
+        gain = partial(left_to_gain, H, space, n=n, tol=tol, allowed=solver.allowed)
         points = affordable(len(space.functions), n * crystal.n_components * H.grid.size)
         peaks = worst_k(crystal, gain, points, seed)[0][: d + 1]
         guesses = space.waves(peaks, guarded(n))[1]

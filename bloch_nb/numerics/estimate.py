@@ -239,10 +239,12 @@ def worse_points(peaks: Tensor, scores: Array, checked: float) -> Tensor:
     return peaks[: min((scores > WORSE * checked).sum(), PEAKS)]
 
 
-def gain_peaks(H: Hamiltonian, space: Subspace, n: int, seed: int = 0) -> tuple[Tensor, Array]:
+def gain_peaks(
+    H: Hamiltonian, space: Subspace, n: int, tol: float, seed: int = 0
+) -> tuple[Tensor, Array]:
     "The k at which `space` has most left to gain in `n` bands, worst first, and those gains."
     points = affordable(len(space.functions), n * H.crystal.n_components * H.grid.size)
-    return worst_k(H.crystal, lambda k: left_to_gain(H, space, k, n), points, seed)
+    return worst_k(H.crystal, lambda k: left_to_gain(H, space, k, n, tol), points, seed)
 
 
 def assess_at(
@@ -263,8 +265,8 @@ def glance(space: Subspace, n: int, tol: float) -> Estimate:
 def searched(space: Subspace, found: Estimate, n: int, tol: float) -> Estimate:
     "`found`, with the worst points that a search of the zone adds to it."
     H = found.H
-    peaks, gains = gain_peaks(H, space, n, seed=len(space.functions) + 1)
-    k = worse_points(peaks, gains, checked=left_to_gain(H, space, found.k, n).max().item())
+    peaks, gains = gain_peaks(H, space, n, tol, seed=len(space.functions) + 1)
+    k = worse_points(peaks, gains, checked=left_to_gain(H, space, found.k, n, tol).max().item())
     if len(edges := edge_middles(H.crystal)) <= FEW_EDGES:
         k = torch.cat([k, torch.from_numpy(edges + H.crystal.fields.centre)])
     return assess_at(space, k, n, tol, found) if len(k) else found

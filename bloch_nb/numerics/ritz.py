@@ -22,7 +22,7 @@ from .parallel import in_chunks
 from .solver import Solver
 
 # %% auto #0
-__all__ = ['AT_ONCE', 'ALMOST_REAL', 'columns', 'Subspace', 'left_to_gain', 'SmallBasis']
+__all__ = ['AT_ONCE', 'ALMOST_REAL', 'SINGLE', 'SINGLE_GAIN', 'columns', 'Subspace', 'left_to_gain', 'SmallBasis']
 
 # %% ../../nbs/library/ritz.ipynb #706a14ec
 AT_ONCE = 2**19  # coefficients that H is applied to, which keeps the memory small
@@ -52,6 +52,8 @@ def columns(H: Hamiltonian, left: Tensor, right: Tensor) -> Tensor:
 
 # %% ../../nbs/library/ritz.ipynb #fbdc1ba2
 ALMOST_REAL = 1e-13  # an imaginary part this small beside the largest entry is rounding
+SINGLE = {torch.float64: torch.float32, torch.complex128: torch.complex64}
+SINGLE_GAIN = 1e-11  # times |H|²: a hundred times the gain that such rounding leaves in a state
 
 
 @dataclass(frozen=True)
@@ -141,20 +143,24 @@ class Subspace:
         "All M energies, (n_k, M)."
         return torch.cat(self.map(torch.linalg.eigvalsh, k))
 
-    def states(self, k: Tensor, n: int) -> tuple[Tensor, Tensor]:
-        "The `n` lowest energies (n_k, n), and their coefficients (n_k, n, M)."
+    def states(self, k: Tensor, n: int, tol: float = 0) -> tuple[Tensor, Tensor]:
+        """The `n` lowest energies (n_k, n), and their coefficients (n_k, n, M).
+
+        If they only guide a search for errors of `tol`, single precision may do, in half the time.
+        """
+        is_rough = tol > 0 and SINGLE_GAIN * self.terms[0].abs().max() ** 2 < tol
 
         def lowest(H: Tensor) -> tuple[Tensor, Tensor]:
-            E, C = eigh(H)
-            return E[:, :n], C.mT[:, :n].clone()
+            E, C = eigh(H.to(SINGLE[H.dtype]) if is_rough else H)
+            return E[:, :n].double(), C.mT[:, :n].to(H.dtype, copy=True)
 
         E, c = (torch.cat(parts) for parts in zip(*self.map(lowest, k), strict=True))
         return E, c * self._real[1] if self._real else c
 
-    def waves(self, k: Tensor, n: int) -> tuple[Tensor, Tensor]:
+    def waves(self, k: Tensor, n: int, tol: float = 0) -> tuple[Tensor, Tensor]:
         "`states`, with Fourier coefficients (n_k, n, size), on the device of the functions."
         space, device = self.simplest, self.functions.device
-        E, c = space.states(k.cpu(), n)
+        E, c = space.states(k.cpu(), n, tol)
         return E.to(device), mix(c.to(device), space.functions).to(torch.complex128)
 
     def map(self, work: Callable[[Tensor], Any], k: Tensor) -> list[Any]:
@@ -168,13 +174,14 @@ def left_to_gain(
     space: Subspace,
     k: Tensor,
     n: int,
+    tol: float,
     allowed: Callable[[Tensor], Tensor | None] = lambda k: None,
 ) -> Tensor:
-    "The most that `H`'s waves could lower any of the `n` lowest energies, at each `k`."
+    "The most that `H`'s waves could lower any of the `n` lowest energies at each `k`, within `tol`."
 
     def at(chunk: slice) -> Tensor:
         q = k[chunk].to(H.device)
-        E, u = space.waves(q, n)
+        E, u = space.waves(q, n, tol)
         u = H.grid.embed(u, space.G)
         u = real_if_possible(u) if H.is_even else u
         gains = corrections(H, q, E, u, H.apply(u, q), allowed(q))[1]

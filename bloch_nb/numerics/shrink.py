@@ -36,12 +36,13 @@ def _by_use(usage: Tensor, metric: Tensor) -> tuple[Tensor, Tensor]:
     return weights.flip(0), torch.linalg.qr(mixtures).Q
 
 
-def ranked(H: Hamiltonian, spaces: Sequence[Subspace], n: int, real: bool) -> list[Subspace]:
+def ranked(
+    H: Hamiltonian, spaces: Sequence[Subspace], n: int, tol: float, real: bool
+) -> list[Subspace]:
     "`spaces`, with the functions that they share mixed, best first for their `n` lowest bands."
     count = RANKED_POINTS * 2**H.crystal.dim // len(spaces) + 2
-    c = torch.cat(
-        [s.states(zone_points(s.crystal, count, seed=1, edges=True), guarded(n))[1] for s in spaces]
-    )
+    points = [zone_points(space.crystal, count, seed=1, edges=True) for space in spaces]
+    c = torch.cat([s.states(k, guarded(n), tol)[1] for s, k in zip(spaces, points, strict=True)])
     c[:, n:] *= GUARD_WEIGHT
     c, functions = c.flatten(0, 1), spaces[0].functions
     usage = (c.T @ c.conj()).real if real else c.T @ c.conj()
@@ -113,14 +114,19 @@ class Trial:
         sizes = [*range(size, high, stride), high]
         return sizes[bisect.bisect(sizes[:-1], False, key=passes)]
 
+    def passing(self, size: int, k: Tensor, costs: Tensor | None = None) -> tuple[int, Tensor]:
+        "A size, from `size` up, that passes at each `k`; and the costs, of which some may be known."
+        costs = torch.full((len(k),), math.inf, dtype=torch.float64) if costs is None else costs
+        while len(failing := (costs > self.tol).nonzero()[:, 0]):
+            worst = failing[costs[failing].argsort(descending=True, stable=True)]
+            size = self.least(size, k[worst[:SUSPECTS]])
+            costs = costs.index_put((failing,), self.costs(size, k[failing]))
+        return size, costs
+
     def enough(self, size: int, k: Tensor) -> tuple[int, float]:
         "A size, from `size` up, that passes at `k` and between them; and the cost of that cut."
-        costs = torch.full((len(k),), math.inf, dtype=torch.float64)
+        size, costs = self.passing(size, k)
         while True:
-            while len(failing := (costs > self.tol).nonzero()[:, 0]):
-                worst = failing[costs[failing].argsort(descending=True, stable=True)]
-                size = self.least(size, k[worst[:SUSPECTS]])
-                costs[failing] = self.costs(size, k[failing])
             known = k[costs.argsort(descending=True)]
             peaks, found = worst_k(
                 self.space.crystal, partial(self.costs, size), SEARCHED, size, known
@@ -128,6 +134,7 @@ class Trial:
             if found[0] <= self.tol:
                 return size, max(found[0], costs.max().item())
             k, costs = torch.cat([k, peaks[:1]]), torch.cat([costs, torch.from_numpy(found[:1])])
+            size, costs = self.passing(size, k, costs)
 
 
 def shrink(
@@ -137,7 +144,7 @@ def shrink(
 
     The spaces share their functions, which are on the waves of `H`, and are `real` or not.
     """
-    spaces = ranked(H, spaces, n, real)
+    spaces = ranked(H, spaces, n, tol, real)
     count = POINTS * 2**H.crystal.dim // len(spaces) + 4
     size, error = min(guarded(n), len(spaces[0].functions)), 0.0
     for space in spaces:
