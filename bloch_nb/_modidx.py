@@ -1363,6 +1363,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '.', 'git_u
                                                                                   'bloch_nb/numerics/compress.py'),
                                             'bloch_nb.numerics.compress.compress': ( 'library/compress.html#compress',
                                                                                      'bloch_nb/numerics/compress.py'),
+                                            'bloch_nb.numerics.compress.for_low_bands': ( 'library/compress.html#for_low_bands',
+                                                                                          'bloch_nb/numerics/compress.py'),
                                             'bloch_nb.numerics.compress.for_many_points': ( 'library/compress.html#for_many_points',
                                                                                             'bloch_nb/numerics/compress.py'),
                                             'bloch_nb.numerics.compress.gather': ( 'library/compress.html#gather',

@@ -15,8 +15,9 @@ from benchmarks import jobs
 from bloch_nb.model.crystal import centred
 from bloch_nb.model.hamiltonian import Hamiltonian
 from bloch_nb.numerics.bands import solver_of
+from bloch_nb.numerics.compress import for_low_bands
 from bloch_nb.numerics.linalg import orthonormal, parities
-from bloch_nb.numerics.lobpcg import lobpcg
+from bloch_nb.numerics.lobpcg import FLOOR, lobpcg
 from bloch_nb.numerics.shrink import MARGIN, cost_of_cut
 from bloch_nb.numerics.waves import diagonalise
 
@@ -143,6 +144,17 @@ def test_single_precision_is_used_only_where_its_rounding_is_far_below_tol():
     assert 0 < change < rough.rounding
 
 
+def test_states_are_rough_only_if_that_is_far_below_the_gains_that_are_sought():
+    space = solver_of(bn.solve(bn.example("sharp"))).space
+    H = space.hamiltonian(K)
+
+    def gain(tol):
+        E, c = space.states(K, 8, tol)
+        return (c @ H.mT - E[..., None] * c).abs().square().sum(-1).max() / FLOOR
+
+    assert gain(0) == gain(1e-9) < 1e-20 < gain(1e-3) < 1e-6
+
+
 # Iterating
 
 
@@ -180,6 +192,22 @@ def test_the_cost_of_a_cut_is_a_close_upper_bound(seed):
 def test_a_cut_that_loses_an_uncoupled_band_costs_everything():
     H = torch.diag_embed(torch.tensor([[0, 1, 2, 3, 4, 1.5], [0, 1, 2, 3, 4, 9]]).double())
     assert cost_of_cut(H, 5, 2).tolist() == [np.inf, 0]
+
+
+@pytest.mark.parametrize("filling", [0.4, 5.3])
+def test_sums_over_the_low_bands_of_many_are_those_of_a_few(filling):
+    crystal, r = bn.example("smooth"), some_k(SQUARE) / 7
+    many, few = bn.solve(crystal, 70), bn.solve(crystal, 9)
+    assert for_low_bands(many, filling=filling).size < many.size / 2
+    assert for_low_bands(many, filling=60) is many
+
+    level = bn.fermi_level(few, filling)
+    assert bn.fermi_level(many, filling) == pytest.approx(level, abs=3 * many.tol)
+    assert bn.states_below(many, level) == pytest.approx(filling, abs=2e-3)
+    assert_allclose(bn.density(many, r, filling), bn.density(few, r, filling), rtol=5e-3)
+    assert_allclose(*(bn.local_dos(b, r, level, width=1) for b in (many, few)), rtol=0.01)
+    with pytest.raises(ValueError, match="These 70 bands"):
+        bn.dos(many, 1e4, mesh=6)
 
 
 # Tails, and the default tolerance

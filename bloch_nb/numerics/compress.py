@@ -3,6 +3,7 @@
 # %% ../../nbs/library/compress.ipynb #eac330b8
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -19,12 +20,12 @@ from .principal import span
 from .ritz import SmallBasis, Subspace, left_to_gain
 from .search import affordable, originals, worst_k, zone_points
 from .shrink import MARGIN, shrink
-from .solver import Solver
+from .solver import Solver, outer
 from .waves import PlaneWaves
 
 # %% auto #0
-__all__ = ['MOST_GATHERS', 'MOST_FLOOR', 'SMALL_ENOUGH', 'ROOM', 'FEW_WAVES', 'special_states', 'gather', 'compress',
-           'for_many_points']
+__all__ = ['MOST_GATHERS', 'MOST_FLOOR', 'SMALL_ENOUGH', 'ROOM', 'FEW_WAVES', 'LARGE_BASIS', 'FEW_BANDS', 'SAMPLE', 'UNNOTICED',
+           'special_states', 'gather', 'compress', 'for_many_points', 'for_low_bands']
 
 # %% ../../nbs/library/compress.ipynb #94997e34
 MOST_GATHERS = 30  # rounds; a few are usual
@@ -150,3 +151,26 @@ def for_many_points(bands: Bands, fine: bool = False) -> Bands:
     if change not in copies:
         copies[change] = compress(bands, change)
     return copies[change]
+
+# %% ../../nbs/library/compress.ipynb #21efa2da
+LARGE_BASIS = 100  # functions: a smaller one is quick as it is
+FEW_BANDS = 0.7  # of those that were solved: with more, the basis would hardly shrink
+SAMPLE = 8  # random k in each dimension, besides the special ones
+UNNOTICED = 0.1  # of the bands' error: the most that an energy changes
+
+
+def for_low_bands(bands: Bands, energy: float = -math.inf, filling: float = 0) -> Bands:
+    "`for_many_points`, perhaps with only the bands that an `energy` or a `filling` can reach."
+    bands = for_many_points(bands)
+    solver, crystal = solver_of(bands), bands.crystal
+    if not isinstance(solver, SmallBasis) or solver.size < LARGE_BASIS:
+        return bands
+    E = outer(crystal, solver.levels(zone_points(crystal, SAMPLE * crystal.dim)))
+    lowest, highest = E[:, : bands.n_bands].aminmax(dim=0)
+    energy = max([energy, *highest[: math.ceil(filling)].tolist()])
+    reached = (lowest - (highest - lowest) <= energy).nonzero()[:, 0].tolist()
+    n = max(reached, default=0) + 2  # those, and one that lies above
+    if n > FEW_BANDS * bands.n_bands:
+        return bands
+    few = replace(bands, _solver=SmallBasis(solver.space, n))
+    return compress(few, UNNOTICED * min(bands.error, bands.tol))

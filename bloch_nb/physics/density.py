@@ -26,7 +26,7 @@ from .touching import runs
 from .weights import read_component
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csc_array, csr_array
 
 # %% auto #0
 __all__ = ['BATCH', 'FEW_SERIES', 'DENSITY_GOAL', 'LOCAL_GOAL', 'TAILS', 'Profiles', 'by_matrix', 'summed_states', 'density',
@@ -90,7 +90,7 @@ class Profiles:
         return np.asarray(totals / crystal.lattice.volume)
 
 
-def _shared(zone: Zone, weights: csc_array) -> csc_array:
+def _shared(zone: Zone, weights: csr_array) -> csc_array:
     "`weights` (n_sums, n_states), spread evenly over the states that touch."
     from scipy.sparse import csr_array
 
@@ -124,7 +124,7 @@ def by_matrix(size: int, weights: csc_array, n_points: int) -> bool:
     return bool(n_sums * size < min(n_states, n_points * 4))
 
 
-def summed_states(zone: Zone, weights: csc_array, r: Array, matrix: Tensor) -> Array:
+def summed_states(zone: Zone, weights: csr_array, r: Array, matrix: Tensor) -> Array:
     "Σ w u†Tu (n_sums, n_r), for `weights` (n_sums, n_states) on the states that `zone` has solved."
     solver, weights = zone.solver, _shared(zone, weights)
     profiles, n_sums = Profiles(solver, r, matrix), weights.shape[0]
@@ -187,8 +187,6 @@ def density(bands: Bands, r: Any, filling: float, component: Any = None) -> Arra
     >>> print(rho[[0, 10]].round(1), rho.mean().round(6))
     [0.2 2.2] 1.0
     """
-    from scipy.sparse import csc_array
-
     crystal, fillings = solver_of(bands).crystal, checked_fillings(bands, filling)
     if fillings.size != 1:
         raise ValueError(
@@ -197,9 +195,9 @@ def density(bands: Bands, r: Any, filling: float, component: Any = None) -> Arra
     r, matrix = as_points(r, crystal.dim, "r"), read_component(crystal, component)
     if not len(r):
         return np.zeros(0)
-    sea = settled(Zone(bands), fillings.item(), _density_risks, "the density")
-    weights = csc_array(sea.occupations().reshape(1, -1))
-    return np.asarray(summed_states(sea.zone, weights, r, matrix)[0])
+    filling = fillings.item()
+    sea = settled(Zone(bands, filling=filling), filling, _density_risks, "the density")
+    return np.asarray(summed_states(sea.zone, sea.occupations(), r, matrix)[0])
 
 # %% ../../nbs/library/density.ipynb #536954cf
 LOCAL_GOAL = (1e-3, 2e-3, 2e-2)  # the mean relative doubt, in 1-D to 3-D
@@ -224,9 +222,9 @@ def _local_risks(zone: Zone, levels: Array, width: float) -> Array:
     return np.asarray((shares * zone.doubts() / spread).sum(1) / LOCAL_GOAL[zone.d - 1])
 
 
-def _local_weights(zone: Zone, levels: Array, width: float) -> csc_array:
+def _local_weights(zone: Zone, levels: Array, width: float) -> csr_array:
     "The weights (n_levels, n_states) for the density of states at inner `levels`."
-    from scipy.sparse import coo_array, vstack
+    from scipy.sparse import vstack
 
     low, high = zone.ranges()
     rows = []
@@ -234,8 +232,8 @@ def _local_weights(zone: Zone, levels: Array, width: float) -> csc_array:
         near = (low - TAILS * width <= level) & (level <= high + TAILS * width)
         boxes = Boxes.of(zone.leaves.E[near], zone.d)
         found = boxes.broadened(level, width) if width else boxes.below(level, derivative=True)
-        rows.append(coo_array(zone.weights(near, found).reshape(1, -1)))
-    return vstack(rows, format="csc")
+        rows.append(zone.weights(near, found))
+    return vstack(rows, format="csr")
 
 
 def local_dos(
@@ -283,7 +281,7 @@ def local_dos(
     check_limit(energies.size * len(r), "MAX_NUMBERS", "Energies times positions", remedy)
     if not energies.size * len(r):
         return np.zeros((*energies.shape, len(r)))
-    zone = Zone(bands)
+    zone = Zone(bands, energies.max() + TAILS * width * crystal.energy_unit)
     levels, back = np.unique(zone.inner(energies), return_inverse=True)
     highest = f"{energies.max():.5g}" + (", plus three widths," if width else "")
     check_held(zone, levels[-1] + 3 * width, highest)

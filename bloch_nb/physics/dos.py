@@ -13,7 +13,7 @@ from ..inputs.checks import Array, as_array, whole
 from ..inputs.limits import check_limit
 from ..model.crystal import Crystal
 from ..numerics.bands import Bands, solver_of
-from ..numerics.compress import for_many_points
+from ..numerics.compress import for_low_bands
 from ..numerics.linalg import TINY
 from .patches import Patches, bend, block, halving_rules, mesh_shape, place_in_patch
 from .sheets import Sheet, at_stake
@@ -135,16 +135,16 @@ def count_tangle(sheet: Sheet, tangle: slice, levels: Array) -> Array:
 
 
 class Census:
-    "The bands on patches over the zone."
+    "The bands on patches over the zone. Any that lie far above `energy` may be left out."
 
-    def __init__(self, bands: Bands, mesh: int | None) -> None:
+    def __init__(self, bands: Bands, mesh: int | None, energy: float) -> None:
         crystal = solver_of(bands).crystal
         points = USUAL_MESH[crystal.dim - 1] if mesh is None else whole(mesh, "mesh", 6)
         check_limit(points, "MAX_MESH_POINTS", "mesh", "Lower it.")
         shape = mesh_shape(crystal.lattice, points)
         count = math.prod(shape.tolist())
         check_limit(count, "MAX_MESH_POINTS", "The number of k on a mesh", "Lower mesh.")
-        self.bands = for_many_points(bands)
+        self.bands = bands = for_low_bands(bands, energy)
         self.solver = solver = solver_of(self.bands)
         patches = Patches.cover(crystal, shape, mirrored=crystal.fields.time_reversal)
         beyond = 1 if never_overlap(crystal) else BEYOND
@@ -199,11 +199,12 @@ class Census:
 
 
 def _count(bands: Bands, energies: Any, mesh: int | None) -> Array:
-    energies, zone = as_array(energies, "energies"), Census(bands, mesh)
-    if energies.max(initial=-np.inf) > zone.ceiling + 1e-9 * bands.crystal.energy_unit:
+    energies = as_array(energies, "energies")
+    zone = Census(bands, mesh, highest := energies.max(initial=-np.inf))
+    if highest > zone.ceiling + 1e-9 * bands.crystal.energy_unit:
         raise ValueError(
             f"These {bands.n_bands} bands hold every state only up to E = {zone.ceiling:.5g}, where "
-            f"the next band starts; you asked for {energies.max():.5g}. Lower the energies, or solve "
+            f"the next band starts; you asked for {highest:.5g}. Lower the energies, or solve "
             "for more bands."
         )
     levels, back = np.unique(energies, return_inverse=True)
@@ -278,8 +279,8 @@ def binned_dos(
     bands: Bands, bins: int, mesh: int | None = None, within: Any = (-np.inf, np.inf)
 ) -> tuple[Array, Array]:
     "Edges (bins + 1,) over the energies that `bands` cover `within` a range, and each bin's DOS."
-    zone = Census(bands, mesh)
-    low, top = zone.low[0], zone.high[bands.n_bands - 1]
+    zone = Census(bands, mesh, within[1])
+    low, top = zone.low[0], zone.high[zone.bands.n_bands - 1]
     high = max(min(zone.ceiling, top + 0.06 * (top - low)), low + bands.tol)
     low -= (high - low) / bins
     if max(low, within[0]) < min(high, within[1]):

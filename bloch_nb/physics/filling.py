@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from ..numerics.bands import Bands, ConvergenceWarning, solver_of
 from ..numerics.linalg import TINY
 from .gaps import band_gap
 from .occupation import LEAST_RISE, Boxes, Zone
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # %% auto #0
 __all__ = ['WHOLE', 'FAR_OFF', 'MOST_CANCELLED', 'FINEST', 'Sea', 'band_start', 'has_gap', 'checked_fillings', 'check_held',
@@ -69,11 +72,11 @@ class Sea:
         near = (self.low <= self.level) & (self.level <= self.high)
         return np.asarray(near * self.zone.leaves.shares[:, None] / (self.high - self.low))
 
-    def occupations(self) -> Array:
-        "The weight (n_k, n) of each state that the zone has solved. They add up to the filling."
+    def occupations(self) -> csr_array:
+        "The weights (1, n_k × n) of the states that the zone has solved. They add up to the filling."
         total = self.zone.weights(self.full, np.ones((1, self.boxes.means.shape[1])))
         total += self.zone.weights(self.cut, self.boxes.below(self.level))
-        return np.asarray(total * (self.filling / total.sum()))
+        return total * (self.filling / total.sum())
 
 
 def band_start(zone: Zone, band: int) -> float:
@@ -203,6 +206,6 @@ def fermi_level(bands: Bands, filling: Any) -> Any:
     6.28 [1.57 3.14]
     """
     fillings = checked_fillings(bands, filling)
-    zone = Zone(bands)
+    zone = Zone(bands, filling=fillings.max(initial=0))
     levels = np.array([_level(zone, each) for each in fillings.ravel().tolist()])
     return levels.reshape(fillings.shape) if fillings.ndim else levels.item()

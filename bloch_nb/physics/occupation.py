@@ -8,13 +8,17 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..inputs.checks import Array
 from ..numerics.bands import Bands, solver_of
-from ..numerics.compress import for_many_points
+from ..numerics.compress import for_low_bands
 from .patches import Patches, bend, block, halving_rules, lowest_levels, mesh_shape
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # %% auto #0
 __all__ = ['BOXES', 'LEAST_RISE', 'FLATTEST', 'FIRST_MESH', 'DEPTH', 'MOST_POINTS', 'HALVED_RISK', 'parabolas', 'box_rules',
@@ -102,10 +106,13 @@ class Leaves:
 
 
 class Zone:
-    "The bands on patches that cover the zone, with the band above them if the solver has it."
+    """The bands on patches that cover the zone, with the band above them if the solver has it.
 
-    def __init__(self, bands: Bands) -> None:
-        self.bands = for_many_points(bands)
+    Bands that lie far above both `energy` and `filling` may be left out.
+    """
+
+    def __init__(self, bands: Bands, energy: float = -math.inf, filling: float = 0) -> None:
+        self.bands = for_low_bands(bands, energy, filling)
         self.solver, self.crystal = solver_of(self.bands), bands.crystal
         self.d = d = self.crystal.dim
         self.noise = min(self.bands.error, self.bands.tol) / self.crystal.energy_unit
@@ -185,10 +192,11 @@ class Zone:
         of_planes = curve / BOXES[self.d - 1] ** 2 * np.minimum(curve / spread, 1)
         return np.asarray(self.leaves.miss / 4 + of_planes * (curve > self.noise))
 
-    def weights(self, chosen: Array, in_boxes: Array) -> Array:
-        "The weight (n_k, n) of each state, if the `chosen` (m, n) bands count so much `in_boxes`."
+    def weights(self, chosen: Array, in_boxes: Array) -> csr_array:
+        "The states' weights (1, n_k × n), if the `chosen` (m, n) bands count so much `in_boxes`."
+        from scipy.sparse import csr_array
+
         (patch, band), means = chosen.nonzero(), box_rules(self.d)[0]
         weights = in_boxes @ means * (self.leaves.shares[patch, None] / len(means))
-        states = self.leaves.rows[patch] * self.E.shape[1] + band[:, None]
-        totals = np.bincount(states.ravel(), weights.ravel(), self.E.size)
-        return np.asarray(totals.reshape(self.E.shape), dtype=float)
+        states = (self.leaves.rows[patch] * self.E.shape[1] + band[:, None]).ravel()
+        return csr_array((weights.ravel(), (np.zeros_like(states), states)), (1, self.E.size))
