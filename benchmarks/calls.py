@@ -1,7 +1,6 @@
 """The time and peak memory of every public call, as its input grows; and the live widgets."""
 
 import ctypes
-import re
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import bloch_nb as bn
+from benchmarks.jobs import peak_megabytes
 from benchmarks.measure import timed, warm_up
 from bloch_nb.geometry.sampling import cell_grid, random_k
 from bloch_nb.model.examples import silicon
@@ -37,16 +37,12 @@ def tiled(n: int) -> bn.Crystal:
 
 def measure(work: Callable[[], Any]) -> tuple[dict[str, float | None], Any]:
     """Seconds, and the rise of peak resident memory in MB (on Linux)."""
-
-    def peak() -> float:
-        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
-
     if linux := sys.platform == "linux":
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
-        before = peak()
+        before = peak_megabytes()
     seconds, result = timed(work)
-    memory = peak() - before if linux else None
+    memory = peak_megabytes() - before if linux else None
     if seconds < 1:
         seconds = timed(work, 3)[0]
     return {"seconds": seconds, "memory": memory}, result

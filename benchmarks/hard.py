@@ -19,7 +19,8 @@ RELEASE = "5ff9a45"
 ROOT = Path(__file__).resolve().parent.parent
 PATIENCE = 30  # seconds, after which a run is given up
 REPEATS, QUICK = 3, 5  # runs of a job that takes under that many seconds
-REFERENCE_SHARE, REFERENCE_WAVES = 1 / 4, 120_000  # its share of tol, and its limit
+REFERENCE_SHARE, REFERENCE_WAVES = 1 / 20, 120_000  # its share of tol, and its limit
+LOOSER = (8, 4, 2)  # times tol, at which the release may still be as accurate as `solve`
 
 
 def unpack_release(folder: Path) -> None:
@@ -30,9 +31,9 @@ def unpack_release(folder: Path) -> None:
         files.extractall(folder, filter="data")
 
 
-def run(package: Path, job: str, method: str) -> dict[str, Any]:
+def run(package: Path, job: str, method: str, *tol: float) -> dict[str, Any]:
     """One run, in a new process that imports bloch_nb from the folder `package`."""
-    command = [sys.executable, jobs.__file__, job, method]
+    command = [sys.executable, jobs.__file__, job, method, *map(str, tol)]
     environment = os.environ | {"PYTHONPATH": str(package)}
     try:
         done = subprocess.run(
@@ -53,25 +54,44 @@ def reference(job: jobs.Job, tol: float) -> np.ndarray:
     return waves.energies(jobs.wave_vectors(crystal)[: jobs.N_KEPT])
 
 
+def true_error(done: dict[str, Any], exact: np.ndarray) -> float:
+    return float(abs(np.array(done["energies"]) - exact).max())
+
+
+def matching_tol(name: str, release: Path, exact: np.ndarray, ours: dict[str, Any]) -> float | None:
+    """The loosest tol at which the release is as accurate as `ours`, if that is not the job's."""
+    for factor in LOOSER:
+        theirs = run(release, name, "waves", factor * ours["tol"])
+        if theirs["converged"] and true_error(theirs, exact) <= true_error(ours, exact):
+            return float(factor * ours["tol"])
+    return None
+
+
 def contest(name: str, release: Path) -> list[dict[str, Any]]:
     """The median run of each contender. They take turns, so that all meet the same noise."""
-    contenders = {
-        "solve": (ROOT, "solve"),
-        "waves": (ROOT, "waves"),
-        "released waves": (release, "waves"),
+    contenders: dict[str, tuple[Any, ...]] = {
+        "solve": (ROOT, name, "solve"),
+        "waves": (ROOT, name, "waves"),
+        "released waves": (release, name, "waves"),
     }
+    ours = run(*contenders["solve"])
+    exact = reference(jobs.JOBS[name], ours["tol"])
+    if name not in jobs.MORE and (tol := matching_tol(name, release, exact, ours)):
+        contenders["matched"] = (release, name, "waves", tol)
+
     runs: dict[str, list[dict[str, Any]]] = {contender: [] for contender in contenders}
     for _ in range(REPEATS):
-        for contender, (package, method) in contenders.items():
+        for contender, arguments in contenders.items():
             if all(done["seconds"] < QUICK for done in runs[contender]):
-                runs[contender].append(run(package, name, method))
+                runs[contender].append(run(*arguments))
 
-    exact, rows = reference(jobs.JOBS[name], runs["solve"][0]["tol"]), []
+    group = "hard" if name in jobs.HARD else "others" if name in jobs.OTHERS else "more"
+    about, rows = {"job": name, "group": group, "bands": jobs.JOBS[name].n_bands}, []
     for contender, done in runs.items():
         row = sorted(done, key=lambda one: one["seconds"])[len(done) // 2]
         if "energies" in row:
-            row["true"] = float(abs(np.array(row.pop("energies")) - exact).max())
-        about = {"job": name, "hard": name in jobs.HARD, "bands": jobs.JOBS[name].n_bands}
+            row["true"] = true_error(row, exact)
+            del row["energies"]
         rows.append(about | {"method": contender} | row)
     return rows
 

@@ -1,4 +1,4 @@
-"""The hard jobs, and a command that times one: `python benchmarks/jobs.py JOB METHOD`.
+"""The hard jobs, and a command that times one: `python benchmarks/jobs.py JOB METHOD [TOL]`.
 
 This file uses only names that the first release has too, so that it can time either version.
 """
@@ -19,7 +19,7 @@ import numpy as np
 import bloch_nb as bn
 
 N_K = 2000  # the wave vectors that each job asks for
-N_KEPT = 8  # of those, whose energies are compared with a reference
+N_KEPT = 12  # of those, whose energies are compared with a reference
 
 
 class Job(NamedTuple):
@@ -34,22 +34,27 @@ def defect(n: int) -> bn.Crystal:
     return bn.Crystal(bn.Lattice.square(n), bn.potentials.gaussian_wells(wells))
 
 
-def twisted(m: int) -> bn.Crystal:
+def twisted(m: int, phase: float = 0) -> bn.Crystal:
     """Two triangular lattices, twisted so that they repeat after 3m² + 3m + 1 cells."""
     cells = 3 * m**2 + 3 * m + 1
     twist = math.acos((cells - 0.5) / cells)
     start = math.atan2(m * math.sqrt(3) / 2, 1.5 * m + 1)  # from a layer's vector to the moiré's
     angles = [
-        math.pi / 2 - start - layer * twist + i * math.pi / 3 for layer in (0, 1) for i in range(3)
+        math.pi / 2 - start - layer * twist + i * 2 * math.pi / 3
+        for layer in (0, 1)
+        for i in range(3)
     ]
     b = [4 * math.pi / math.sqrt(3) * np.array([math.cos(t), math.sin(t)]) for t in angles]
     lattice = bn.Lattice.hexagonal(math.sqrt(cells))
-    return bn.Crystal(lattice, lambda x, y: sum(-4 * np.cos(bx * x + by * y) for bx, by in b))
+    return bn.Crystal(
+        lattice, lambda x, y: sum(-4 * np.cos(bx * x + by * y + phase) for bx, by in b)
+    )
 
 
-def noise() -> bn.Crystal:
+def noise(side: int, deviation: float) -> bn.Crystal:
     """White noise, as an array."""
-    return bn.Crystal(bn.Lattice.square(), np.random.default_rng(0).normal(0, 10, (64, 64)))
+    values = np.random.default_rng(0).normal(0, deviation, (side, side))
+    return bn.Crystal(bn.Lattice.square(), values)
 
 
 def antidots() -> bn.Crystal:
@@ -72,6 +77,34 @@ def ball() -> bn.Crystal:
     return bn.Crystal(bn.Lattice.cubic(), bn.potentials.muffin_tin(0.3, -30))
 
 
+def wells(lattice: bn.Lattice, *each: Any) -> bn.Crystal:
+    return bn.Crystal(lattice, bn.potentials.gaussian_wells(each))
+
+
+def two_sharp_wells() -> bn.Crystal:
+    return wells(bn.Lattice.hexagonal(), ((0.15, 0.1), -520, 0.042), ((0.55, 0.7), -170, 0.075))
+
+
+def zinc_blende() -> bn.Crystal:
+    return wells(bn.Lattice.fcc(), ((0, 0, 0), -125, 0.12), ((0.25, 0.25, 0.25), -85, 0.12))
+
+
+def vacancy() -> bn.Crystal:
+    """4 × 4 unit squares with a well in the middle of all but one."""
+    sites = [(np.add(cell, 0.5) / 4, -65, 0.14) for cell in np.ndindex(4, 4) if cell != (2, 1)]
+    return wells(bn.Lattice.square(4), *sites)
+
+
+def dots() -> bn.Crystal:
+    """Wells of 250 meV in GaAs, away from the origin."""
+    discs = bn.potentials.muffin_tin(5, -250, (0.3, 0.4))
+    return bn.Crystal(bn.Lattice.hexagonal(18), discs, mass=0.067, units="meV/nm")
+
+
+def shifted_ball() -> bn.Crystal:
+    return bn.Crystal(bn.Lattice.bcc(), bn.potentials.muffin_tin(0.27, -28, (0.1, 0.4, 0.3)))
+
+
 HARD = {
     "honeycomb": Job(partial(bn.example, "honeycomb"), 8, 1e-3),
     "sharp": Job(partial(bn.example, "sharp"), 8, 1e-3),
@@ -79,9 +112,21 @@ HARD = {
     "100 bands": Job(partial(bn.example, "smooth"), 100, 1e-3),
     "defect, 5 × 5": Job(partial(defect, 5), 25, 1e-3),
     "twisted, 61 cells": Job(partial(twisted, 4), 4, 1e-3),
-    "noise": Job(noise, 4, 1e-3),
+    "noise": Job(partial(noise, 64, 10), 4, 1e-3),
     "antidots": Job(antidots, 8, None),
     "ball": Job(ball, 4, 1e-3),
+}
+# One more of each kind, with less symmetry, or with its centre of inversion away from the origin.
+OTHERS = {
+    "unequal honeycomb": Job(partial(bn.honeycomb, 140, 20), 8, 1e-3),
+    "two sharp wells": Job(two_sharp_wells, 10, 1e-3),
+    "zinc blende": Job(zinc_blende, 8, 1e-2),
+    "60 bands": Job(partial(bn.honeycomb, 140, 20), 60, 1e-3),
+    "vacancy, 4 × 4": Job(vacancy, 15, 1e-3),
+    "twisted, 91 cells": Job(partial(twisted, 5, 0.4), 6, 1e-3),
+    "coarser noise": Job(partial(noise, 48, 15), 6, 1e-3),
+    "dots": Job(dots, 6, None),
+    "shifted ball": Job(shifted_ball, 4, 3e-3),
 }
 MORE = {
     "antidots, 100 nm": Job(large_antidots, 8, None),
@@ -89,7 +134,7 @@ MORE = {
     "defect, 3 × 3": Job(partial(defect, 3), 9, 1e-3),
     "defect, 6 × 6": Job(partial(defect, 6), 36, 1e-3),
 }
-JOBS = HARD | MORE
+JOBS = HARD | OTHERS | MORE
 METHODS: dict[str, Callable[..., bn.Bands]] = {
     "solve": partial(bn.solve, progress=False),
     "waves": lambda *job: bn.compress(bn.plane_waves(*job)),
@@ -132,4 +177,6 @@ def measure(job: Job, method: str) -> dict[str, Any]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", bn.ConvergenceWarning)  # the result says so
-    print(json.dumps(measure(JOBS[sys.argv[1]], sys.argv[2])))
+    name, method, *tol = sys.argv[1:]
+    job = JOBS[name]._replace(tol=float(tol[0])) if tol else JOBS[name]
+    print(json.dumps(measure(job, method)))
