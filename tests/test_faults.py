@@ -146,24 +146,21 @@ for kind in {KINDS}:
 
 @pytest.mark.filterwarnings("ignore::bloch_nb.ConvergenceWarning")
 @pytest.mark.parametrize(
-    "run",
+    ("run", "half"),
     [
-        lambda **o: briefly(bn.example("cosine"), **o),
-        lambda **o: briefly(bn.example("free"), small_published(), **o),
-        lambda **o: bn.solve(bn.example("sharp"), tol=1e-4, **o),
+        (lambda **o: briefly(bn.example("cosine"), **o), 10),
+        (lambda **o: briefly(bn.example("free"), small_published(), **o), 10),
+        (lambda **o: bn.solve(bn.example("sharp"), tol=1e-4, **o), 4),
     ],
     ids=["tuned", "published", "solve"],
 )
-def test_ten_steps_and_ten_more_equal_twenty(run, tmp_path):
-    run(epochs=10, checkpoint=tmp_path / "run")
-    resumed, straight, k = (
-        run(epochs=20, checkpoint=tmp_path / "run"),
-        run(epochs=20),
-        random_k(SQUARE, 5),
-    )
+def test_two_halves_of_a_run_equal_the_whole(run, half, tmp_path):
+    run(epochs=half, checkpoint=tmp_path / "run")
+    resumed, straight = run(epochs=2 * half, checkpoint=tmp_path / "run"), run(epochs=2 * half)
+    k = random_k(SQUARE, 5)
     assert_array_equal(resumed.energies(k), straight.energies(k))
     for name, values in straight.history.items():
-        assert len(values) == 20
+        assert len(values) == 2 * half
         assert_array_equal(resumed.history[name], values)
 
 

@@ -69,6 +69,15 @@ def test_checkpoints_of_every_format_version_resume(version, tmp_path):
     assert bands.converged and bands.history["error"][0] == first
 
 
+def test_a_finished_checkpoint_of_the_first_release_converges_for_an_even_crystal(tmp_path):
+    (path := tmp_path / "run").write_bytes((DATA / "v1-even-checkpoint.npz").read_bytes())
+    wells = bn.potentials.gaussian_wells([((s, s), -150, 0.1) for s in (0, 1 / 3)])
+    crystal = bn.Crystal(bn.Lattice.hexagonal(), wells)
+    bands, k = bn.solve(crystal, 4, checkpoint=path), [0.3, 2.0]
+    assert bands.converged and len(bands.history["error"]) == 18
+    assert_allclose(bands.energies(k), bn.plane_waves(crystal, 4, 1e-5).energies(k), atol=bands.tol)
+
+
 def test_cut_damaged_and_foreign_files(tmp_path):
     path = tmp_path / "file.npz"
     each_kind("solve").save(path)

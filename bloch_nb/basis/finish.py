@@ -263,17 +263,21 @@ class Checked:
         outside = found.outside(basis.scales(self.space.crystal)[0] * basis.cutoff)
         return basis.cutoff < most or ONLY_OUTSIDE * outside < found.excess < math.inf
 
-    def again(self, n: int, tol: float, most: float, alone: bool = False) -> Checked:
-        "One more round. If the crystal is `alone`, the basis need serve no other."
-        basis, space, found = self.basis, self.space, self.found
-        if alone and basis.kind == LEARNED:
-            basis, space = with_steps_and_tails(basis, space, found, n, tol, most)
-            basis = replace(basis, kind=FINISHED)
-        else:
-            basis = basis.with_cutoff(next_cutoff(basis, found, tol, most))
-            outside = found.outside(basis.scales(space.crystal)[0] * basis.cutoff)
-            basis, space = improved(basis, space, found, n, max(found.goal(tol), outside))
-            if basis.functions.shape == self.basis.functions.shape:
-                return replace(self, stuck=True)
-        was_far_off = found.excess > FAR_OFF * found.goal(tol)
+    def _followed_by(self, basis: Basis, space: Subspace, n: int, tol: float) -> Checked:
+        was_far_off = self.found.excess > FAR_OFF * self.found.goal(tol)
         return Checked.of(basis, space, n, tol, may_well_fail=was_far_off)
+
+    def again(self, n: int, tol: float, most: float) -> Checked:
+        "One more round, which only adds to the basis."
+        found = self.found
+        basis = self.basis.with_cutoff(next_cutoff(self.basis, found, tol, most))
+        outside = found.outside(basis.scales(self.space.crystal)[0] * basis.cutoff)
+        basis, space = improved(basis, self.space, found, n, max(found.goal(tol), outside))
+        if basis.functions.shape == self.basis.functions.shape:
+            return replace(self, stuck=True)
+        return self._followed_by(basis, space, n, tol)
+
+    def remade(self, n: int, tol: float, most: float) -> Checked:
+        "A bolder round, for a basis that need serve no other crystal."
+        basis, space = with_steps_and_tails(self.basis, self.space, self.found, n, tol, most)
+        return self._followed_by(replace(basis, kind=FINISHED), space, n, tol)

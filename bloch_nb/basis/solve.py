@@ -10,7 +10,7 @@ from functools import partial
 
 import torch
 
-from .finish import Checked
+from .finish import LEARNED, Checked
 from .plan import CONVERGED, STALLED
 from .task import BasisTask
 from ..inputs.checks import whole
@@ -33,7 +33,8 @@ def _finished(trainer: Trainer, task: BasisTask) -> Checked | None:
         return None
     # A checkpoint's network may have converged for another version, and fall short for this one.
     while task.plan.state in (STALLED, CONVERGED) and checked.can_improve(task.tol, most):
-        work = partial(checked.again, task.n, task.tol, most, alone=True)
+        one_round = checked.remade if checked.basis.kind == LEARNED else checked.again
+        work = partial(one_round, task.n, task.tol, most)
         better = trainer.finish("adding residual steps", work, presses=1)
         if better is None:
             break

@@ -60,7 +60,7 @@ WIDEST = 100  # beyond this width, over the number of components, residual steps
 STRONG = 2  # times the free electrons' cutoff: a smooth V that needs more needs a wider network too
 FIRST_TRAINED = 500  # the most waves to start on; a step's further ones are cheaper as tails
 TRAINED_WAVES = (1000, 2000)  # for a step, and a smooth V: on more, residual steps are quicker
-SHORT_PATIENCE = 20  # epochs for one crystal, which cost about as much as finishing without them
+SHORT_PATIENCE = 8  # epochs for one crystal; if these are not enough, residual steps are quicker
 TRAINED_POINTS = 2**18  # the most at which to sample a fine grating, over all the epochs
 
 
@@ -188,7 +188,9 @@ class BasisTask(CrystalTask):
         "Their error, on the first crystal that they fail; or else on the last."
         if self.checked is None:
             basis, search = self.basis(), len(self.crystals) == 1  # a family is searched later
-            may_well_fail = self.plan.state != TRAINING or self.plan.cutoff == self.first_cutoff
+            plan = self.plan
+            is_untried = plan.cutoff == self.first_cutoff or plan.aim > self.tol
+            may_well_fail = is_untried or plan.state != TRAINING
             for crystal in reversed(self.crystals):
                 space = basis.on(crystal)
                 checked = Checked.of(basis, space, self.n, self.tol, search, may_well_fail)
