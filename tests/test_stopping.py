@@ -146,6 +146,24 @@ def pressing_at_call(solver, chosen, **options):
         sys.setprofile(None)
 
 
+may_land_in_a_closing_generator = pytest.mark.filterwarnings(
+    "ignore:Exception ignored.*generator:pytest.PytestUnraisableExceptionWarning"
+)
+
+
+@may_land_in_a_closing_generator
+def test_a_press_that_python_cannot_raise_still_stops_the_run():
+    def closing():
+        try:
+            yield
+        finally:
+            press()
+
+    bands = kept(lambda: SOLVERS["solve"](callbacks=[lambda run: next(closing())]))
+    assert bands.stopped == "interrupted"
+
+
+@may_land_in_a_closing_generator
 @each_solver
 @pytest.mark.parametrize("callbacks", [[], [press_after(1)]], ids=["first", "second"])
 def test_a_press_may_land_anywhere(solver, callbacks):
