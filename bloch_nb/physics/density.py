@@ -21,8 +21,7 @@ from ..numerics.ritz import SmallBasis
 from ..numerics.solver import Solver, fold
 from .filling import Sea, check_held, checked_fillings, settled, warn_if_rough
 from .occupation import LEAST_RISE, Boxes, Zone
-from .refine import resolution
-from .touching import runs
+from .touching import resolution, runs
 from .weights import read_component
 
 if TYPE_CHECKING:

@@ -22,6 +22,7 @@ from bloch_nb.physics.patches import (
     lowest_levels,
     mesh_shape,
 )
+from .touching import capped_error
 
 # %% auto #0
 __all__ = ['SHARP', 'MARGIN', 'MOST_PATCHES', 'FIRST_MESH', 'bowl_bottoms', 'likely_depth', 'Levels', 'gap_rows',
@@ -202,7 +203,7 @@ def band_gap(bands: Bands, band: int) -> Gap:
     solver = solver_of(for_many_points(bands, fine=True))
     if band + 1 >= solver.n_solved:
         solver.need_basis()
-    error = min(bands.error, bands.tol)
+    error = capped_error(bands)
     tol = error / 20 + 1e-9 * crystal.energy_unit
     n = min(band + 3, solver.n_solved + solver.spare)  # the band after a spare is roughly right
     shape = mesh_shape(crystal.lattice, FIRST_MESH[crystal.dim - 1])

@@ -24,7 +24,6 @@ from bloch_nb.physics.refine import (
     first_states,
     periodic_function,
     refine,
-    resolution,
     with_more_bands,
 )
 from bloch_nb.physics.responses import (
@@ -32,9 +31,8 @@ from bloch_nb.physics.responses import (
     improvements,
     last_improvement,
     slopes_on_leaving,
-    true_touch,
 )
-from .touching import run_means, runs
+from .touching import capped_error, resolution, run_means, runs, true_touch
 
 # %% auto #0
 __all__ = ['NEAR', 'SHARPER', 'WORTH_COMPRESSING', 'LOOSEST', 'ROUNDING', 'unit_vector', 'quick_for', 'sharpened',
@@ -80,7 +78,7 @@ def quick_for(bands: Bands, n_k: int) -> Bands:
 
 def sharpened(bands: Bands, n_k: int) -> Bands:
     "The bands from all the solver's waves, without what a small basis left out, for `n_k` k."
-    solver, crystal, error = solver_of(bands), bands.crystal, min(bands.error, bands.tol)
+    solver, crystal, error = solver_of(bands), bands.crystal, capped_error(bands)
     fine = max(error / SHARPER, LEAST_TOL * crystal.energy_unit)
     waves = PlaneWaves(crystal, bands.n_bands, fine / crystal.energy_unit, solver.radius)
     sharp = Bands(waves, "plane waves", error)

@@ -26,11 +26,11 @@ from ..numerics.solver import Solver
 from ..numerics.waves import PlaneWaves
 from .patches import block
 from .responses import Change, Derivatives, improvements, last_improvement
-from .states import LEAST_GAP
+from .touching import capped_error, resolution
 
 # %% auto #0
 __all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'GROWTH', 'KINK_SHARE', 'SETTLED', 'PROMISED', 'Refined', 'SoftCutoff', 'blurred',
-           'resolution', 'with_more_bands', 'first_states', 'has_kinks', 'first_cutoff', 'extrapolated', 'refine',
+           'with_more_bands', 'first_states', 'has_kinks', 'first_cutoff', 'extrapolated', 'refine',
            'periodic_function']
 
 # %% ../../nbs/library/refine.ipynb #4fa0b0b4
@@ -94,16 +94,11 @@ def blurred(H: Hamiltonian) -> Hamiltonian:
     return H
 
 # %% ../../nbs/library/refine.ipynb #a56e4540
-def resolution(bands: Bands) -> float:
-    "The gap, in inner units, under which a solver cannot tell two bands apart."
-    return 2 * min(bands.error, bands.tol) / bands.crystal.energy_unit + LEAST_GAP
-
-
 def with_more_bands(bands: Bands) -> Bands:
     "Plane waves that are as fine as `bands`, and hold more than twice as many."
     crystal, n = bands.crystal, 2 * bands.n_bands + 4
     cutoff = max(solver_of(bands).radius, free_cutoff(crystal, guarded(n + 1)))
-    tol = max(min(bands.error, bands.tol), LEAST_TOL * crystal.energy_unit)
+    tol = max(capped_error(bands), LEAST_TOL * crystal.energy_unit)
     return Bands(PlaneWaves(crystal, n, tol / crystal.energy_unit, cutoff), "plane waves", tol)
 
 

@@ -14,15 +14,14 @@ from torch import Tensor
 
 from ..geometry.grid import square
 from ..inputs.checks import Array
-from ..model.crystal import Crystal
 from ..model.hamiltonian import Hamiltonian
 from ..numerics.linalg import orthonormal, overlaps, without
 from ..numerics.lobpcg import precondition
-from .touching import curvatures_on_leaving, run_eigenvalues, runs
+from .touching import curvatures_on_leaving, run_eigenvalues, runs, true_touch
 
 # %% auto #0
-__all__ = ['NEARBY', 'Change', 'STILL', 'LAG', 'PATIENCE', 'Derivatives', 'true_touch', 'slopes_on_leaving', 'group_curvature',
-           'improvements', 'last_improvement']
+__all__ = ['NEARBY', 'Change', 'STILL', 'LAG', 'PATIENCE', 'Derivatives', 'slopes_on_leaving', 'group_curvature', 'improvements',
+           'last_improvement']
 
 # %% ../../nbs/library/responses.ipynb #8caeaa67
 @dataclass(frozen=True)
@@ -36,11 +35,6 @@ class Derivatives:
     geometry: Array  # (d, d), its ⟨x_i|x_j⟩: the metric, less i/2 of the Berry curvature
     functions: Tensor  # (n + d × group, size): the states, and then the responses
     along: Array  # along a direction, if one is given: the group's curvatures, or else n slopes
-
-
-def true_touch(crystal: Crystal) -> float:
-    "The inner gap under which even refined bands count as touching: rounding, in H and in V."
-    return 1e-9 + 1e-11 * crystal.fields.V.survey.spread
 
 
 def slopes_on_leaving(

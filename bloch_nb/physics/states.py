@@ -19,14 +19,12 @@ from ..numerics.linalg import overlaps
 from ..numerics.parallel import in_chunks
 from ..numerics.ritz import SmallBasis
 from ..numerics.solver import Solver, fold
+from .touching import safe_gap
 
 # %% auto #0
-__all__ = ['LEAST_GAP', 'T', 'read_group', 'check_group', 'borders', 'Touching', 'require_isolated', 'States', 'on_a_copy']
+__all__ = ['T', 'read_group', 'check_group', 'borders', 'Touching', 'require_isolated', 'States', 'on_a_copy']
 
 # %% ../../nbs/library/states.ipynb #35b56576
-LEAST_GAP = 1e-8  # in inner units: even an exact solver's rounding can open a gap nearly this wide
-
-
 def read_group(bands: Bands, band: Any) -> list[int]:
     "One band or several, checked and in order."
     solver_of(bands)
@@ -61,7 +59,7 @@ def require_isolated(bands: Bands, E: Tensor, k: Tensor, group: Sequence[int], w
     crystal = bands.crystal
     for band, other in borders(group):
         gap = (E[:, band] - E[:, other]).abs()
-        if gap.min() < 2 * bands.error / crystal.energy_unit + LEAST_GAP:
+        if gap.min() < safe_gap(bands):
             point = (k[gap.argmin()] / crystal.length).numpy()
             where = point.round(4) + 0.0
             refusal = Touching(

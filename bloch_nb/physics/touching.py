@@ -6,10 +6,38 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
+from ..model.crystal import Crystal
+from ..numerics.bands import Bands
 from ..numerics.linalg import TINY
 
 # %% auto #0
-__all__ = ['SAME_SLOPE', 'SLOPE_ROUNDING', 'runs', 'together', 'run_means', 'run_eigenvalues', 'curvatures_on_leaving']
+__all__ = ['LEAST_GAP', 'H_ROUNDING', 'V_ROUNDING', 'SAME_SLOPE', 'SLOPE_ROUNDING', 'capped_error', 'resolution', 'safe_gap',
+           'true_touch', 'runs', 'together', 'run_means', 'run_eigenvalues', 'curvatures_on_leaving']
+
+# %% ../../nbs/library/touching.ipynb #f9a91544
+LEAST_GAP = 1e-8  # in inner units: even an exact solver's rounding can open a gap nearly this wide
+H_ROUNDING = 1e-9  # in inner units: the gap that rounding in H can open between refined bands
+V_ROUNDING = 1e-11  # of the potential's spread: what rounding in its coefficients adds to that
+
+
+def capped_error(bands: Bands) -> float:
+    "The solver's error, but no more than its `tol`, in the crystal's units."
+    return min(bands.error, bands.tol)
+
+
+def resolution(bands: Bands) -> float:
+    "The inner gap under which two bands are taken for one level."
+    return 2 * capped_error(bands) / bands.crystal.energy_unit + LEAST_GAP
+
+
+def safe_gap(bands: Bands) -> float:
+    "The inner gap above which two bands are certainly apart."
+    return 2 * bands.error / bands.crystal.energy_unit + LEAST_GAP
+
+
+def true_touch(crystal: Crystal) -> float:
+    "The inner gap under which even refined bands count as touching."
+    return H_ROUNDING + V_ROUNDING * crystal.fields.V.survey.spread
 
 # %% ../../nbs/library/touching.ipynb #8174ed24
 def runs(E: Tensor, gap: float) -> Tensor:
@@ -37,7 +65,7 @@ def run_eigenvalues(matrix: Tensor, run: Tensor) -> Tensor:
 
 # %% ../../nbs/library/touching.ipynb #27d96184
 SAME_SLOPE = 0.005  # of the least curvature: such slopes matter only that near the point
-SLOPE_ROUNDING = 1e-11
+SLOPE_ROUNDING = 1e-11  # in inner units: slopes this close are equal, even with no curvature
 
 
 def curvatures_on_leaving(P: Tensor, W: Tensor) -> Tensor:

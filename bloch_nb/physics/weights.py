@@ -22,8 +22,8 @@ from ..numerics.linalg import overlaps
 from ..numerics.ritz import SmallBasis
 from ..numerics.solver import Solver, fold
 from .motion import quick_for
-from .refine import resolution, with_more_bands
-from .touching import run_means, runs
+from .refine import with_more_bands
+from .touching import resolution, run_means, runs
 
 # %% auto #0
 __all__ = ['Operator', 'TYPED', 'shared_means', 'read_component', 'state_weights', 'small_cell', 'unfold']

@@ -16,8 +16,7 @@ from ..inputs.checks import as_tensor
 from ..numerics.bands import Bands, solver_of
 from ..physics.density import density, local_dos
 from ..physics.motion import quick_for
-from ..physics.refine import resolution
-from ..physics.touching import runs, together
+from ..physics.touching import resolution, runs, together
 from ..physics.weights import small_cell, unfold
 from .cells import cell_mesh, draw_field, periodic_values
 from .plots import plot_bands
