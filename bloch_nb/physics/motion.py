@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,15 @@ from bloch_nb.physics.responses import (
     last_improvement,
     slopes_on_leaving,
 )
-from .touching import capped_error, resolution, run_means, runs, true_touch
+from bloch_nb.physics.touching import (
+    capped_error,
+    is_cut_off,
+    measure_runs,
+    resolution,
+    run_means,
+    runs,
+    true_touch,
+)
 
 # %% auto #0
 __all__ = ['NEAR', 'SHARPER', 'WORTH_COMPRESSING', 'LOOSEST', 'ROUNDING', 'unit_vector', 'quick_for', 'sharpened',
@@ -101,27 +110,22 @@ def solver_slopes(
 ) -> Array:
     "The inner slopes (n_k, n, d) of the lowest `n` bands, or (n_k, n, 1) along a `direction`."
     quick = _quick_for_slopes(bands, len(k))
-    solver = solver_of(quick)
-    sharpen = sharpen and isinstance(solver, SmallBasis)
+    solver, touch = solver_of(quick), resolution(bands)
+    slopes = partial(_run_slopes, solver, direction=direction)
+    E, v = measure_runs(solver, k, touch, slopes, bands.crystal.dim if direction is None else 1)
+    v = v[:, :n].copy()
 
-    def at(q: Tensor, _: Tensor) -> Tensor:
-        E, c = (part[:, : solver.n_solved] for part in solver.states(q))
-        run = runs(E, resolution(bands))
-        v = _run_slopes(solver, q, c, run, direction)
-        if solver.spare:  # mark the k at which the last run may go on
-            v[run[:, n - 1] == run[:, -1]] = torch.nan
-        if sharpen:  # and those at which the error mixes two bands
-            gaps = E[:, : n + 1].diff()
-            near = (gaps > resolution(bands)) & (gaps < NEAR * energy_doubt(quick))
-            v[near.any(1)] = torch.inf
-        return v[:, :n]
+    is_mixed = np.zeros(len(k), dtype=bool)  # where what a small basis left out mixes two bands
+    if sharpen and isinstance(solver, SmallBasis):
+        gaps = np.diff(E[:, : n + 1])
+        is_mixed = np.any((gaps > touch) & (gaps < NEAR * energy_doubt(quick)), axis=1)
+    if is_mixed.any():
+        sharp = sharpened(bands, is_mixed.sum())
+        v[is_mixed] = solver_slopes(sharp, k[is_mixed], n, direction, sharpen=False)
 
-    v = solver.map(at, k, (n, bands.crystal.dim if direction is None else 1))
-    if (mixed := np.isinf(v[:, 0, 0])).any():
-        sharp = sharpened(bands, mixed.sum())
-        v[mixed] = solver_slopes(sharp, k[mixed], n, direction, sharpen=False)
-    if (cut := np.isnan(v[:, 0, 0])).any():
-        v[cut] = solver_slopes(with_more_bands(bands), k[cut], n, direction)
+    is_cut = is_cut_off(solver, E, touch, n - 1) & ~is_mixed
+    if is_cut.any():
+        v[is_cut] = solver_slopes(with_more_bands(bands), k[is_cut], n, direction)
     return v
 
 # %% ../../nbs/library/motion.ipynb #16b6123c

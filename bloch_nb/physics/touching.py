@@ -3,16 +3,21 @@
 # %% ../../nbs/library/touching.ipynb #3f863be7
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
+from ..inputs.checks import Array
 from ..model.crystal import Crystal
 from ..numerics.bands import Bands
 from ..numerics.linalg import TINY
+from ..numerics.solver import Solver
 
 # %% auto #0
-__all__ = ['LEAST_GAP', 'H_ROUNDING', 'V_ROUNDING', 'SAME_SLOPE', 'SLOPE_ROUNDING', 'capped_error', 'resolution', 'safe_gap',
-           'true_touch', 'runs', 'together', 'run_means', 'run_eigenvalues', 'curvatures_on_leaving']
+__all__ = ['LEAST_GAP', 'H_ROUNDING', 'V_ROUNDING', 'Measure', 'SAME_SLOPE', 'SLOPE_ROUNDING', 'capped_error', 'resolution',
+           'safe_gap', 'true_touch', 'runs', 'together', 'run_means', 'run_eigenvalues', 'measure_runs', 'is_cut_off',
+           'curvatures_on_leaving']
 
 # %% ../../nbs/library/touching.ipynb #f9a91544
 LEAST_GAP = 1e-8  # in inner units: even an exact solver's rounding can open a gap nearly this wide
@@ -62,6 +67,29 @@ def run_eigenvalues(matrix: Tensor, run: Tensor) -> Tensor:
     # Each run is lifted clear of the one before, so that one sorted list keeps them in order.
     lift = run * (3 * blocks.abs().sum(-1).amax(-1, keepdim=True) + TINY)
     return torch.as_tensor(torch.linalg.eigvalsh(blocks + torch.diag_embed(lift)) - lift)
+
+# %% ../../nbs/library/touching.ipynb #92778d88
+# From inner k (n_k, d), the states there and their runs, to some values (n_k, n_solved, m).
+Measure = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def measure_runs(
+    solver: Solver, k: Array, gap: float, measure: Measure, m: int
+) -> tuple[Array, Array]:
+    "The inner energies (n_k, n_solved) at a user's `k`, and the `m` values of `measure` for each."
+
+    def at(q: Tensor, _: Tensor) -> Tensor:
+        E, c = (part[:, : solver.n_solved] for part in solver.states(q))
+        return torch.cat([E[..., None], measure(q, c, runs(E, gap))], -1)
+
+    found = solver.map(at, k, (solver.n_solved, 1 + m))
+    return found[..., 0], found[..., 1:]
+
+
+def is_cut_off(solver: Solver, E: Array, gap: float, band: int) -> Array:
+    "At each k, whether the run of `band` reaches the solver's spare band, the last of `E`."
+    run = runs(torch.from_numpy(E), gap)
+    return (run[:, band] == run[:, -1]).numpy() & (solver.spare > 0)
 
 # %% ../../nbs/library/touching.ipynb #27d96184
 SAME_SLOPE = 0.005  # of the least curvature: such slopes matter only that near the point

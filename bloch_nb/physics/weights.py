@@ -23,7 +23,7 @@ from ..numerics.ritz import SmallBasis
 from ..numerics.solver import Solver, fold
 from .motion import quick_for
 from .refine import with_more_bands
-from .touching import resolution, run_means, runs
+from .touching import is_cut_off, measure_runs, resolution, run_means
 
 # %% auto #0
 __all__ = ['Operator', 'TYPED', 'shared_means', 'read_component', 'state_weights', 'small_cell', 'unfold']
@@ -50,21 +50,19 @@ def shared_means(
     bands: Bands, k: Array, n: int, operator_for: Callable[[Solver], Operator]
 ) -> Array:
     "The means (n_k, n) of an operator in the lowest `n` bands, shared among those that touch."
-    solver = solver_of(bands)
+    solver, touch = solver_of(bands), resolution(bands)
     means = _means(solver, operator_for(solver), len(k) * solver.n_solved)
 
-    def at(q: Tensor, _: Tensor) -> Tensor:
-        E, c = (part[:, : solver.n_solved] for part in solver.states(q))
-        run = runs(E, resolution(bands))
-        found = run_means(means(c)[..., None], run)[:, :n, 0]
-        if solver.spare:  # mark the k at which the last run may go on
-            found[run[:, n - 1] == run[:, -1]] = torch.nan
-        return found
+    def shared(q: Tensor, c: Tensor, run: Tensor) -> Tensor:
+        return run_means(means(c)[..., None], run)
 
-    found = solver.map(at, k, (n,))
-    if (cut := np.isnan(found[:, 0])).any():
-        more = quick_for(with_more_bands(bands), cut.sum())
-        found[cut] = shared_means(more, k[cut], n, operator_for)
+    E, found = measure_runs(solver, k, touch, shared, 1)
+    found = found[:, :n, 0].copy()
+
+    is_cut = is_cut_off(solver, E, touch, n - 1)
+    if is_cut.any():
+        more = quick_for(with_more_bands(bands), is_cut.sum())
+        found[is_cut] = shared_means(more, k[is_cut], n, operator_for)
     return found
 
 # %% ../../nbs/library/weights.ipynb #f8076a1a
