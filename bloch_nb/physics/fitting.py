@@ -15,7 +15,7 @@ from .hoppings import TightBinding
 from .isolation import require_no_chern_slices
 from .localise import Gauge, links
 from .mesh import TERMS, Mesh, Stencil
-from .narrow import Solved
+from .narrow import Solved, taken_as_exact
 from .patches import lowest_levels
 from .starts import best_gauge, carried, finished
 
@@ -108,7 +108,7 @@ def is_affordable(solved: Solved, shape: Array, m: int) -> bool:
 def settled(solved: Solved, group: list[int], gaps: Array) -> Fit:
     "The fit on a mesh that is fine enough. `gaps` are the user's k of the narrowest gaps."
     crystal = solved.solver.crystal
-    bands = Bands(solved.solver, "solved again", tol=crystal.energy_unit, error=0.0)
+    bands = taken_as_exact(solved.solver)
     is_long = np.linalg.norm(crystal.cell.vectors, axis=1) > LONG_SIDE
     shape, aim = np.where(is_long, FEWEST_CELLS, FIRST_CELLS[crystal.dim - 1]), AIM[crystal.dim - 1]
     fit, before = None, math.inf

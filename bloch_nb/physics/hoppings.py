@@ -16,13 +16,13 @@ from ..inputs.units import with_unit
 from ..model.crystal import Crystal
 from .localise import Gauge
 from .mesh import Mesh
+from .refine import lattice_sums
 
 # %% auto #0
-__all__ = ['SAME_DISTANCE', 'PHASES_AT_ONCE', 'on_mesh', 'TightBinding', 'Frozen', 'Neighbours', 'neighbours']
+__all__ = ['SAME_DISTANCE', 'on_mesh', 'TightBinding', 'Frozen', 'Neighbours', 'neighbours']
 
 # %% ../../nbs/library/hoppings.ipynb #1b26cefa
 SAME_DISTANCE = 1e-3  # in inner units: distances this close are a tie
-PHASES_AT_ONCE = 2**20  # of exp(ik·R), to bound the memory
 
 
 def on_mesh(mesh: Mesh, gauge: Gauge, group: list[int]) -> Array:
@@ -83,9 +83,7 @@ class TightBinding:
     def energies(self, k: Array) -> Array:
         "The eigenvalues (n_k, m) of Σ_R exp(ik·R) H(R)."
         R = self.R @ self.crystal.lattice.vectors
-        parts = np.array_split(k, 1 + len(k) * len(R) // PHASES_AT_ONCE)
-        matrices = (np.tensordot(np.exp(1j * (q @ R.T)), self.H, 1) for q in parts)
-        return np.concatenate([np.linalg.eigvalsh(H) for H in matrices])
+        return np.concatenate([np.linalg.eigvalsh(H) for H in lattice_sums(self.H, R, k)])
 
 # %% ../../nbs/library/hoppings.ipynb #357b5289
 class Frozen:

@@ -9,12 +9,11 @@ import torch
 from ..inputs.checks import Array
 from ..inputs.limits import MAX_WANNIER_POINTS
 from ..inputs.units import with_unit
-from ..numerics.bands import Bands
 from ..numerics.solver import Solver, fold
 from .chern import chern_number
 from .gaps import Levels, gap_rows, lowest_on_meshes
 from .mesh import Mesh
-from .narrow import Solved
+from .narrow import Solved, taken_as_exact
 from .patches import Patches, mesh_shape
 from .states import borders
 
@@ -93,10 +92,10 @@ def _refuse_chern(group: list[int], numbers: str) -> None:
 def require_no_chern_number(solved: Solved, group: list[int]) -> None:
     "Refuse a `group` of a 2-D crystal that has a Chern number."
     crystal = solved.guide.crystal
-    if crystal.dim == 2 and not crystal.fields.time_reversal:
-        bands = Bands(solved.guide, "a small basis", tol=crystal.energy_unit, error=0.0)
-        if number := chern_number(bands, group):
-            _refuse_chern(group, f"a Chern number of {number}")
+    if crystal.dim != 2 or crystal.fields.time_reversal:
+        return
+    if number := chern_number(taken_as_exact(solved.guide), group):
+        _refuse_chern(group, f"a Chern number of {number}")
 
 
 def require_no_chern_slices(mesh: Mesh, group: list[int]) -> None:

@@ -16,6 +16,7 @@ from ..geometry.lattice import Lattice
 from ..inputs.checks import Array
 from ..model.crystal import Crystal
 from ..numerics.bands import Bands
+from .patches import mesh_points
 from .states import States
 
 # %% auto #0
@@ -66,7 +67,7 @@ class Mesh:
     def of(cls, bands: Bands, group: list[int], shape: tuple[int, ...]) -> Mesh:
         "The mesh of a `group` of `bands`."
         crystal = bands.crystal
-        points = np.indices(shape).reshape(len(shape), -1).T
+        points = mesh_points(shape)
         k = points / shape @ crystal.cell.reciprocal.vectors / crystal.length
         if not crystal.fields.time_reversal:
             return cls(States.at(bands, k, group, "Wannier function"), shape)
@@ -82,7 +83,7 @@ class Mesh:
     @cached_property
     def points(self) -> Array:
         "The whole numbers (n_k, d) of each k, which are also those of each cell."
-        return np.indices(self.shape).reshape(len(self.shape), -1).T
+        return mesh_points(self.shape)
 
     @cached_property
     def supercell(self) -> Lattice:

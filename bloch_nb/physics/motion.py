@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry.sampling import check_points
 from ..inputs.checks import Array, as_array, as_points
 from ..model.crystal import Crystal
 from ..model.hamiltonian import Hamiltonian
@@ -23,6 +22,7 @@ from ..numerics.waves import PlaneWaves
 from bloch_nb.physics.refine import (
     PROMISED,
     first_states,
+    inside_zone,
     periodic_function,
     refine,
     with_more_bands,
@@ -44,10 +44,10 @@ from bloch_nb.physics.touching import (
 )
 
 # %% auto #0
-__all__ = ['NEAR', 'SHARPER', 'WORTH_COMPRESSING', 'LOOSEST', 'ROUNDING', 'unit_vector', 'quick_for', 'sharpened',
-           'solver_slopes', 'longest_side', 'energy_doubt', 'top_speeds', 'flat_bands', 'refined_slopes', 'velocity',
-           'couplings', 'curvature_change', 'solver_curvature', 'Touch', 'curvature_along', 'refined_curvature',
-           'effective_mass']
+__all__ = ['NEAR', 'SHARPER', 'WORTH_COMPRESSING', 'LOOSEST', 'ROUNDING', 'SPEED_SAMPLES', 'unit_vector', 'quick_for',
+           'sharpened', 'solver_slopes', 'longest_side', 'energy_doubt', 'top_speeds', 'flat_bands', 'refined_slopes',
+           'velocity', 'couplings', 'curvature_change', 'solver_curvature', 'Touch', 'curvature_along',
+           'refined_curvature', 'effective_mass']
 
 # %% ../../nbs/library/motion.ipynb #14efca3c
 def unit_vector(direction: Any, d: int) -> Array:
@@ -131,6 +131,7 @@ def solver_slopes(
 # %% ../../nbs/library/motion.ipynb #16b6123c
 LOOSEST = 1e-3  # the default tol, in inner units: whoever asks for less wants a quick answer
 ROUNDING = 1e-13  # of an inner slope or curvature, which is a sum of terms near 1
+SPEED_SAMPLES = 4  # random k at which a band's top speed is sought: its rough size is enough
 
 
 def longest_side(crystal: Crystal) -> float:
@@ -155,7 +156,7 @@ def flat_bands(bands: Bands, seen: Array | None = None) -> list[int]:
     all_quick = seen is not None and top_speeds(seen).min() > least
     if all_quick or not solver_of(bands).spare:
         return []
-    k = check_points(crystal.cell, 8, special=False)[1::2] + crystal.fields.centre
+    k = inside_zone(crystal, SPEED_SAMPLES) + crystal.fields.centre
     speeds = top_speeds(solver_slopes(bands, k / crystal.length, bands.n_bands))
     return [int(band) for band in np.flatnonzero(speeds < least)]
 

@@ -27,14 +27,14 @@ from ..numerics.shrink import GUARD_WEIGHT
 from ..numerics.solver import Solver
 from ..numerics.waves import PlaneWaves
 from .patches import block
-from .refine import GROWTH, blurred, has_kinks
+from .refine import GROWTH, blurred, has_kinks, richardson
 
 # %% auto #0
 __all__ = ['MIDDLE', 'STEEPNESS', 'SPARE_SHARE', 'GUARD_SHARE', 'ROUNDING', 'UNCOUPLED', 'NARROW_AIM', 'SMOOTH_AIM', 'FADED_AIM',
            'MOST_SMOOTH', 'MOST_FADED', 'BEYOND', 'FIRST_FADED', 'FIRST_TOL', 'COMPARED', 'TESTED', 'MARGIN',
            'SHARP_SHARE', 'BASIS_SHARE', 'GUIDE_TOL', 'Faded', 'FineWaves', 'Extrapolated', 'Rung', 'Solved',
-           'gain_beyond_cutoff', 'ceiling_of', 'smooth_ladder', 'faded_ladder', 'small_basis', 'doubt_in_shape',
-           'solve_again']
+           'taken_as_exact', 'gain_beyond_cutoff', 'ceiling_of', 'smooth_ladder', 'faded_ladder', 'small_basis',
+           'doubt_in_shape', 'solve_again']
 
 # %% ../../nbs/library/narrow.ipynb #f03c39dc
 MIDDLE, STEEPNESS = 0.75, 16  # of the window, which is then within 1e-8 of 1 and of 0 at its ends
@@ -103,7 +103,7 @@ class Extrapolated(FineWaves):
     def states_from(self, k: Tensor, start: Tensor) -> tuple[Tensor, Tensor]:
         E, u = super().states_from(k, start)
         E_coarse = self.coarse.states_from(k, self.coarse.H.grid.embed(u, self.G))[0]
-        return E + (E - E_coarse) / (GROWTH - 1), u
+        return richardson(E_coarse, E), u
 
 # %% ../../nbs/library/narrow.ipynb #e8ed4009
 ROUNDING = 4e-15  # of the largest energy: no difference of energies is known better
@@ -173,6 +173,11 @@ class Solved:
     width: float
     error: float  # of an energy
     noise: float  # of a band's shape
+
+
+def taken_as_exact(solver: Solver) -> Bands:
+    "The bands of `solver` with no error, so that only rounding makes two of them touch."
+    return Bands(solver, "solved again", tol=solver.crystal.energy_unit, error=0.0)
 
 # %% ../../nbs/library/narrow.ipynb #c53e93d8
 SMOOTH_AIM = (1e-8, 1e-6, 3e-5)  # of the width, in 1-D to 3-D: fewer dimensions make digits cheap

@@ -3,6 +3,7 @@
 # %% ../../nbs/library/patches.ipynb #4cce7d3e
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 
@@ -16,8 +17,8 @@ from ..model.crystal import Crystal
 from ..numerics.solver import Solver, outer
 
 # %% auto #0
-__all__ = ['HALVES', 'mesh_shape', 'block', 'place_in_patch', 'box_corners', 'halving_rules', 'bends', 'bend', 'Patches',
-           'lowest', 'lowest_levels']
+__all__ = ['HALVES', 'mesh_shape', 'mesh_points', 'block', 'place_in_patch', 'box_corners', 'halving_rules', 'bends', 'bend',
+           'Patches', 'lowest', 'lowest_levels']
 
 # %% ../../nbs/library/patches.ipynb #9a6bbd5a
 def mesh_shape(lattice: Lattice, points: float) -> Array:
@@ -27,9 +28,15 @@ def mesh_shape(lattice: Lattice, points: float) -> Array:
     return np.array([6 * max(1, round(n / 6)) for n in sides])
 
 
+def mesh_points(shape: Iterable[int]) -> Array:
+    "The points (n, d) of a mesh of `shape` that starts at the origin; the last axis is fastest."
+    indices = np.indices(tuple(shape))
+    return indices.reshape(len(indices), -1).T
+
+
 def block(side: int, d: int) -> Array:
-    "The points (side^d, d) of a block that starts at the origin; the last axis is fastest."
-    return np.indices([side] * d).reshape(d, -1).T
+    "The points (side^d, d) of a mesh with equal sides."
+    return mesh_points([side] * d)
 
 
 def place_in_patch(points: Array) -> Array:
@@ -82,7 +89,7 @@ class Patches:
     def cover(cls, crystal: Crystal, shape: Array, mirrored: bool) -> Patches:
         "The patches of the whole zone, or of half of it."
         counts = shape // 2
-        index = np.indices(tuple(counts)).reshape(len(counts), -1).T
+        index = mesh_points(counts)
         own = _numbered(index, counts)
         opposite = _numbered(-1 - index, counts) if mirrored else own
         keep, shares = own <= opposite, np.where(own < opposite, 2, 1) / len(index)

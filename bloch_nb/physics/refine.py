@@ -4,8 +4,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -29,9 +30,9 @@ from .responses import Change, Derivatives, improvements, last_improvement
 from .touching import capped_error, resolution
 
 # %% auto #0
-__all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'GROWTH', 'KINK_SHARE', 'SETTLED', 'PROMISED', 'Refined', 'SoftCutoff', 'blurred',
-           'with_more_bands', 'first_states', 'has_kinks', 'first_cutoff', 'extrapolated', 'refine',
-           'periodic_function']
+__all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'GROWTH', 'KINK_SHARE', 'Values', 'SETTLED', 'PROMISED', 'Refined', 'PHASES_AT_ONCE',
+           'SoftCutoff', 'blurred', 'with_more_bands', 'first_states', 'has_kinks', 'first_cutoff', 'richardson',
+           'extrapolated', 'refine', 'inside_zone', 'lattice_sums', 'periodic_function']
 
 # %% ../../nbs/library/refine.ipynb #4fa0b0b4
 STIFFNESS = 20  # a wave at the cutoff has a weight of exp(-40), which is under rounding
@@ -115,6 +116,7 @@ def first_states(bands: Bands, k: Tensor, top: int) -> tuple[Solver, Tensor, int
 # %% ../../nbs/library/refine.ipynb #6d918775
 GROWTH = 1.3  # of the cutoff, which halves the error that a step in V leaves
 KINK_SHARE = 0.005  # of a state's kinetic energy, that may lie beyond the first cutoff
+Values = TypeVar("Values", Array, Tensor)
 
 
 def has_kinks(crystal: Crystal) -> bool:
@@ -135,12 +137,18 @@ def first_cutoff(solver: Solver, u: Tensor, n: int) -> float:
     return max(cutoff, ball_radius(100 + 10 * n, crystal.dim))
 
 
-def extrapolated(coarse: Derivatives, fine: Derivatives) -> Derivatives:
+def richardson(coarse: Values, fine: Values) -> Values:
     "The limit of two answers at cutoffs that differ by `GROWTH`, if their error goes as 1/R."
-    limits = {}
-    for name in ("energies", "slopes", "curvature", "geometry", "along"):
-        old, new = getattr(coarse, name), getattr(fine, name)
-        limits[name] = new + (new - old) / (GROWTH - 1)
+    limit: Values = fine + (fine - coarse) / (GROWTH - 1)
+    return limit
+
+
+def extrapolated(coarse: Derivatives, fine: Derivatives) -> Derivatives:
+    "That limit, for each of the derivatives."
+    names = ("energies", "slopes", "curvature", "geometry", "along")
+    limits: dict[str, Any] = {
+        name: richardson(getattr(coarse, name), getattr(fine, name)) for name in names
+    }
     return replace(fine, **limits)
 
 # %% ../../nbs/library/refine.ipynb #8e1e1959
@@ -197,9 +205,20 @@ def refine(
     return answers[-1]
 
 # %% ../../nbs/library/refine.ipynb #c8b80dd1
-Refined = Callable[
-    [Tensor, Array], Array
-]  # at one inner k, to a small part of its value plus a size
+# The values at one inner k, each to a small part of itself plus a given size.
+Refined = Callable[[Tensor, Array], Array]
+PHASES_AT_ONCE = 2**20  # of exp(ik·R), to bound the memory
+
+
+def inside_zone(crystal: Crystal, n: int) -> Array:
+    "`n` random inner k (n, d), from the zone's centre. None is on its boundary, where bands meet."
+    return check_points(crystal.cell, 2 * n, special=False)[1::2]
+
+
+def lattice_sums(terms: Array, R: Array, k: Array) -> Iterator[Array]:
+    "The sum of `terms` (n_R, ...) times exp(ik·R), for one chunk of `k` after another."
+    for chunk in np.array_split(k, 1 + len(k) * len(R) // PHASES_AT_ONCE):
+        yield np.tensordot(np.exp(1j * (chunk @ R.T)), terms, 1)
 
 
 def _on_mesh(crystal: Crystal, at: Refined, mesh: Array, size: Array, odd: bool) -> Array:
@@ -214,15 +233,14 @@ def _on_mesh(crystal: Crystal, at: Refined, mesh: Array, size: Array, odd: bool)
 
 
 def _series(terms: Array, R: Array, k: Array) -> Array:
-    "The sum of `terms` (n_R, ...) times exp(ik·R), at each `k`."
-    parts = np.array_split(k, 1 + len(k) * len(R) // 2**20)  # to bound the memory
-    return np.concatenate([np.tensordot(np.exp(1j * q @ R.T), terms, 1).real for q in parts])
+    "The real part of those sums, at each `k`."
+    return np.concatenate([sums.real for sums in lattice_sums(terms, R, k)])
 
 
 def periodic_function(crystal: Crystal, at: Refined, k: Tensor, floor: float, odd: bool) -> Array:
     "The values (n_k, n, m) of `at` at inner `k`. Time reversal would make it `odd`, or else even."
     zone, d, centre = crystal.cell.reciprocal, crystal.dim, crystal.fields.centre
-    tests = check_points(crystal.cell, 4, special=False)[1::2]
+    tests = inside_zone(crystal, 2)
     known = np.array([at(point, np.array(floor)) for point in torch.from_numpy(tests + centre)])
     size, side = np.linalg.norm(known, axis=-1).max(0) + floor, 3
     while side**d < len(k):

@@ -89,7 +89,8 @@ def measure_runs(
 def is_cut_off(solver: Solver, E: Array, gap: float, band: int) -> Array:
     "At each k, whether the run of `band` reaches the solver's spare band, the last of `E`."
     run = runs(torch.from_numpy(E), gap)
-    return (run[:, band] == run[:, -1]).numpy() & (solver.spare > 0)
+    reaches_last: Array = (run[:, band] == run[:, -1]).numpy()
+    return reaches_last & bool(solver.spare)
 
 # %% ../../nbs/library/touching.ipynb #27d96184
 SAME_SLOPE = 0.005  # of the least curvature: such slopes matter only that near the point
