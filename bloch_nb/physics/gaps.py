@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..inputs.checks import Array
-from ..numerics.bands import Bands, check_band, solver_of
+from ..numerics.bands import LEAST_TOL, Bands, check_band, solver_of
 from ..numerics.compress import for_many_points
 from ..numerics.linalg import TINY
 from ..numerics.solver import Solver
@@ -25,12 +25,13 @@ from bloch_nb.physics.patches import (
 from .touching import capped_error
 
 # %% auto #0
-__all__ = ['SHARP', 'MARGIN', 'MOST_PATCHES', 'FIRST_MESH', 'bowl_bottoms', 'likely_depth', 'Levels', 'gap_rows',
-           'lowest_on_meshes', 'polish', 'Gap', 'band_gap']
+__all__ = ['SHARP', 'MARGIN', 'TIE', 'MOST_PATCHES', 'LAST_SIMPLEX', 'FIRST_MESH', 'FINER', 'SLACK', 'bowl_bottoms',
+           'likely_depth', 'Levels', 'gap_rows', 'lowest_on_meshes', 'polish', 'Gap', 'band_gap']
 
 # %% ../../nbs/library/gaps.ipynb #f7c6f608
 SHARP = 0.75  # the dip of a V over its second difference: 1/2, with a margin
 MARGIN = 1.3  # a bowl's curvature may be this many times what its patch shows
+TIE = 0.1  # of the slack: a point must gain this much, so that a tie keeps a point of symmetry
 MOST_PATCHES = (256, 256, 40)  # in one round, in 1-D to 3-D; only a long valley has more
 
 
@@ -94,7 +95,7 @@ def lowest_on_meshes(
     best, reach = np.inf, 2 * np.ptp(values, axis=-1).max()  # the steepest slope times a patch
     while True:
         patch, point = np.unravel_index(values[:, 0].argmin(), values[:, 0].shape)
-        if values[patch, 0, point] < best - slack / 10:  # an equal keeps a point of symmetry
+        if values[patch, 0, point] < best - TIE * slack:
             best, steps = values[patch, 0, point], patches.steps
             k = patches.k(patches.starts[patch] + block(3, d)[point])
 
@@ -115,6 +116,9 @@ def lowest_on_meshes(
         values = rivals @ E.mT
 
 # %% ../../nbs/library/gaps.ipynb #45111938
+LAST_SIMPLEX = 1e-2  # of the mesh's step: the walk goes on at least until its own are this short
+
+
 def polish(f: Callable[[Array], float], k: Array, steps: Array, tol: float) -> tuple[float, Array]:
     "The least value of `f` near `k`, and where. It stays at `k` unless it gains more than `tol`."
     from scipy.optimize import minimize
@@ -122,13 +126,15 @@ def polish(f: Callable[[Array], float], k: Array, steps: Array, tol: float) -> t
     options = {
         "initial_simplex": [k, *(k + steps / 2)],
         "fatol": tol,
-        "xatol": 1e-2 * np.abs(steps).max(),
+        "xatol": LAST_SIMPLEX * np.abs(steps).max(),
     }
     start, found = f(k), minimize(f, k, method="Nelder-Mead", options=options)
     return (float(found.fun), found.x) if found.fun < start - tol else (float(start), k)
 
 # %% ../../nbs/library/gaps.ipynb #933deef2
 FIRST_MESH = (120, 36, 12)  # points along a side, in 1-D to 3-D
+FINER = 20  # an edge is sought this much more finely than the solver's error, to add little to it
+SLACK = 10  # times that tolerance, for the meshes: they need only find the right valley
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,7 +210,7 @@ def band_gap(bands: Bands, band: int) -> Gap:
     if band + 1 >= solver.n_solved:
         solver.need_basis()
     error = capped_error(bands)
-    tol = error / 20 + 1e-9 * crystal.energy_unit
+    tol = error / FINER + LEAST_TOL * crystal.energy_unit
     n = min(band + 3, solver.n_solved + solver.spare)  # the band after a spare is roughly right
     shape = mesh_shape(crystal.lattice, FIRST_MESH[crystal.dim - 1])
     patches = Patches.cover(crystal, shape, mirrored=crystal.fields.time_reversal)
@@ -218,12 +224,14 @@ def band_gap(bands: Bands, band: int) -> Gap:
         def value_at(k: Array, solver: Solver = solver) -> float:
             return float(lowest_levels(solver, k, n)[0] @ row)
 
-        start, steps = lowest_on_meshes(levels, patches, across, 10 * tol, rivals)
+        start, steps = lowest_on_meshes(levels, patches, across, SLACK * tol, rivals)
         value, k = polish(value_at, start, steps, tol)
         if solver is not solver_of(bands):  # a copy finds the place, and the original the value
             value = value_at(k, solver_of(bands))
         return value, crystal.lattice.reciprocal.reduced.wrap(k[None])[0]
 
     (depth, k_top), (bottom, k_bottom), (vertical, k_direct) = map(edge, (-below, above, None))
-    direct = vertical - (bottom + depth) <= 2 * error + 4 * tol
-    return Gap(bottom + depth, -depth, k_top, bottom, k_bottom, vertical, k_direct, direct)
+    top = -depth
+    doubt = 2 * error + 4 * tol  # the solver's, in two edges; and the searches', in four energies
+    direct = vertical - (bottom - top) <= doubt
+    return Gap(bottom - top, top, k_top, bottom, k_bottom, vertical, k_direct, direct)

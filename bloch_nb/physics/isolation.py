@@ -18,8 +18,8 @@ from .patches import Patches, mesh_shape
 from .states import borders
 
 # %% auto #0
-__all__ = ['SEARCH_MESH', 'SLACK', 'DECAYS', 'PROBE', 'SMALL_PHASE', 'narrowest', 'cells_needed', 'require_gaps',
-           'require_no_chern_number', 'require_no_chern_slices']
+__all__ = ['SEARCH_MESH', 'SLACK', 'DECAYS', 'PROBE', 'CLOSED', 'CLEAR', 'SMALL_PHASE', 'narrowest', 'cells_needed',
+           'require_gaps', 'require_no_chern_number', 'require_no_chern_slices']
 
 # %% ../../nbs/library/isolation.ipynb #b474c5d6
 SEARCH_MESH = (48, 18, 6)  # points along a side, in 1-D to 3-D
@@ -46,6 +46,8 @@ def narrowest(solver: Solver, lower: int, floor: float) -> Array:
 # %% ../../nbs/library/isolation.ipynb #b123d267
 DECAYS = 10  # lengths 1/κ across the mesh's cells, for the functions to fit inside them
 PROBE = 1 / 500  # of a reciprocal vector: the δ at which the cone is measured
+CLOSED = 1e-60  # stands for the square of a gap of zero, and is large enough that nothing overflows
+CLEAR = 10  # times the noise in the bands' shape: a narrower gap may be only noise
 
 
 def cells_needed(solver: Solver, lower: int, k: Array) -> tuple[float, float]:
@@ -54,14 +56,14 @@ def cells_needed(solver: Solver, lower: int, k: Array) -> tuple[float, float]:
     q, steps = fold(crystal, k[None])[0], torch.tensor(PROBE * crystal.cell.reciprocal.vectors)
     E = solver.levels(torch.cat([q, q + steps, q - steps])).numpy()
     gaps = E[:, lower + 1] - E[:, lower]
-    growth = (gaps[1:].reshape(2, -1) ** 2).mean(0) / max(gaps[0] ** 2, 1e-60) - 1
+    growth = (gaps[1:].reshape(2, -1) ** 2).mean(0) / max(gaps[0] ** 2, CLOSED) - 1
     sides = DECAYS * np.sqrt(growth.clip(0)) / (2 * np.pi * PROBE)
     return float(gaps[0]), float(sides.clip(1).prod())
 
 
 def require_gaps(solved: Solved, group: list[int]) -> Array:
     "Refuse a `group` that touches another band. Return the user's k (n, d) of its narrowest gaps."
-    crystal, floor, found = solved.solver.crystal, 10 * solved.noise, []
+    crystal, floor, found = solved.solver.crystal, CLEAR * solved.noise, []
     for band, other in borders(group):
         k = narrowest(solved.guide, min(band, other), floor)
         gap, cells = cells_needed(solved.solver, min(band, other), k)

@@ -18,7 +18,7 @@ from ..numerics.bands import LEAST_TOL, Bands, check_band, one_k, solver_of
 from ..numerics.compress import compress, for_many_points
 from ..numerics.ritz import SmallBasis
 from ..numerics.solver import Solver, fold
-from ..numerics.waves import PlaneWaves
+from ..numerics.waves import DEFAULT_TOL, PlaneWaves
 from bloch_nb.physics.refine import (
     PROMISED,
     first_states,
@@ -44,10 +44,10 @@ from bloch_nb.physics.touching import (
 )
 
 # %% auto #0
-__all__ = ['NEAR', 'SHARPER', 'WORTH_COMPRESSING', 'LOOSEST', 'ROUNDING', 'SPEED_SAMPLES', 'unit_vector', 'quick_for',
-           'sharpened', 'solver_slopes', 'longest_side', 'energy_doubt', 'top_speeds', 'flat_bands', 'refined_slopes',
-           'velocity', 'couplings', 'curvature_change', 'solver_curvature', 'Touch', 'curvature_along',
-           'refined_curvature', 'effective_mass']
+__all__ = ['NEAR', 'SHARPER', 'WORTH_COMPRESSING', 'LOOSEST', 'ROUNDING', 'LEAST_SPEED', 'SPEED_SAMPLES', 'BENDING',
+           'LEAST_CURVATURE', 'CURVATURE_FLOOR', 'GAP_LEEWAY', 'unit_vector', 'quick_for', 'sharpened', 'solver_slopes',
+           'longest_side', 'energy_doubt', 'top_speeds', 'flat_bands', 'refined_slopes', 'velocity', 'couplings',
+           'curvature_change', 'solver_curvature', 'Touch', 'curvature_along', 'refined_curvature', 'effective_mass']
 
 # %% ../../nbs/library/motion.ipynb #14efca3c
 def unit_vector(direction: Any, d: int) -> Array:
@@ -129,8 +129,9 @@ def solver_slopes(
     return v
 
 # %% ../../nbs/library/motion.ipynb #16b6123c
-LOOSEST = 1e-3  # the default tol, in inner units: whoever asks for less wants a quick answer
+LOOSEST = DEFAULT_TOL  # in inner units: whoever asks for a looser tol wants a quick answer
 ROUNDING = 1e-13  # of an inner slope or curvature, which is a sum of terms near 1
+LEAST_SPEED = 1e3 * ROUNDING  # a slower band is judged beside this, or rounding would never settle
 SPEED_SAMPLES = 4  # random k at which a band's top speed is sought: its rough size is enough
 
 
@@ -179,14 +180,15 @@ def refined_slopes(bands: Bands, k: Array, flat: list[int], direction: Array | N
         return read(refine(bands, q, flat[-1], [], change, "velocity", direction))
 
     q = fold(bands.crystal, k)[0]
-    return periodic_function(bands.crystal, at, q, floor=1e3 * ROUNDING, odd=True)
+    return periodic_function(bands.crystal, at, q, floor=LEAST_SPEED, odd=True)
 
 # %% ../../nbs/library/motion.ipynb #b34ed492
 def velocity(bands: Bands, k: Any, direction: Any = None) -> Array:
     """The slope ∂E/∂k of every band, which is ħ times its group velocity.
 
     Bands that touch, within twice the solver's error, each get their mean slope, unless you give
-    a `direction`. A band that is too flat for that error is solved again more finely, which takes longer.
+    a `direction`. A band that is too flat for that error is solved again more finely, which takes
+    longer.
 
     Parameters
     ----------
@@ -231,6 +233,11 @@ def velocity(bands: Bands, k: Any, direction: Any = None) -> Array:
     return v if unit is None else v[..., 0]
 
 # %% ../../nbs/library/motion.ipynb #22d46c6d
+BENDING = 3  # a curvature's error over that product: 1.5, with a margin of two
+LEAST_CURVATURE = 100 * ROUNDING  # under this, rounding alone is more than 1%
+CURVATURE_FLOOR = 300 * ROUNDING  # added to a curvature, so that one of zero can settle too
+
+
 def couplings(solver: Solver, k: Tensor, group: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
     "E (n_k, M), ⟨l|∂H|n⟩ (n_k, d, M, n) and 1/(E_n - E_l) (n_k, 1, M, n), for l outside `group`."
     H, dH = solver.matrices(k)
@@ -243,7 +250,7 @@ def couplings(solver: Solver, k: Tensor, group: Sequence[int]) -> tuple[Tensor, 
 def curvature_change(old: Derivatives, new: Derivatives) -> float:
     "How far the curvature has moved, beside its own size along each of its axes."
     sizes, axes = np.linalg.eigh(new.curvature)
-    axes = axes / np.sqrt(np.abs(sizes) + 300 * ROUNDING)
+    axes = axes / np.sqrt(np.abs(sizes) + CURVATURE_FLOOR)
     return float(np.linalg.norm(axes.T @ (old.curvature - new.curvature) @ axes, 2))
 
 
@@ -275,12 +282,15 @@ def solver_curvature(bands: Bands, k: Tensor, band: int) -> Array | None:
     iterates = isinstance(solver, PlaneWaves) and not solver.dense
     E, curvature, turning = _by_response(bands, k, band) if iterates else _by_sum(solver, k, band)
     gap = np.abs(np.delete(E, band) - E[band]).min()
-    if resolution(bands) >= PROMISED * gap:
+    if resolution(bands) >= PROMISED * gap:  # the sum's nearest denominator is not known to 1%
         return None
-    doubt = 3 * bands.error / crystal.energy_unit * (longest_side(crystal) ** 2 + turning)
+    doubt = BENDING * bands.error / crystal.energy_unit * (longest_side(crystal) ** 2 + turning)
     return curvature if doubt < PROMISED * np.abs(np.linalg.eigvalsh(curvature)).min() else None
 
 # %% ../../nbs/library/motion.ipynb #60e086ff
+GAP_LEEWAY = 10  # a gap need only stay open, so it may move this many times more than a curvature
+
+
 class Touch(Exception):
     "A group of bands touches the band whose index is the argument."
 
@@ -298,11 +308,11 @@ def _group_derivatives(
         return float(distances.min())
 
     def change(old: Derivatives, new: Derivatives) -> float:
-        closing = abs(gap(old) / gap(new) - 1) / 10  # the gap may yet close
+        closing = abs(gap(old) / gap(new) - 1) / GAP_LEEWAY  # the gap may yet close
         if direction is None:
             return max(curvature_change(old, new), closing)
         own = sorted(group).index(group[0])
-        moved = abs(old.along[own] - new.along[own]) / (abs(new.along[own]) + 300 * ROUNDING)
+        moved = abs(old.along[own] - new.along[own]) / (abs(new.along[own]) + CURVATURE_FLOOR)
         return max(float(moved), closing)
 
     return refine(bands, k, max(group), group, change, "effective mass", direction)
@@ -321,7 +331,7 @@ def _with_its_group(
 
 
 def _check_curved(least: float, band: int) -> None:
-    if least < 100 * ROUNDING:
+    if least < LEAST_CURVATURE:
         raise ValueError(
             f"Double precision gives no mass above {PROMISED / ROUNDING:.0e} times the particle's "
             f"own, and band {band} has only {least:.0e} of a free particle's curvature here. Treat "
@@ -344,7 +354,7 @@ def refined_curvature(bands: Bands, k: Array, band: int) -> Array:
     "The inner curvature (d, d) of `band` at one `k` (1, d), to 1% along each of its own axes."
     group, found = _with_its_group(bands, k, band, true_touch(bands.crystal))
     least = np.abs(np.linalg.eigvalsh(found.curvature)).min()
-    if found.splitting > PROMISED / 2 * least + 100 * ROUNDING:
+    if found.splitting > PROMISED / 2 * least + LEAST_CURVATURE:
         raise ValueError(
             f"Band {band} touches band {group[1]} at k = {(k[0].round(4) + 0.0).tolist()}, and they "
             "part on leaving it. The effective mass is not defined there as a tensor. Ask for the "

@@ -30,9 +30,10 @@ from .responses import Change, Derivatives, improvements, last_improvement
 from .touching import capped_error, resolution
 
 # %% auto #0
-__all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'GROWTH', 'KINK_SHARE', 'Values', 'SETTLED', 'PROMISED', 'Refined', 'PHASES_AT_ONCE',
-           'SoftCutoff', 'blurred', 'with_more_bands', 'first_states', 'has_kinks', 'first_cutoff', 'richardson',
-           'extrapolated', 'refine', 'inside_zone', 'lattice_sums', 'periodic_function']
+__all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'GROWTH', 'KINK_SHARE', 'LEAST_WAVES', 'WAVES_PER_STATE', 'Values', 'SETTLED',
+           'PROMISED', 'Refined', 'PHASES_AT_ONCE', 'SoftCutoff', 'blurred', 'with_more_bands', 'first_states',
+           'has_kinks', 'first_cutoff', 'richardson', 'extrapolated', 'refine', 'inside_zone', 'lattice_sums',
+           'periodic_function']
 
 # %% ../../nbs/library/refine.ipynb #4fa0b0b4
 STIFFNESS = 20  # a wave at the cutoff has a weight of exp(-40), which is under rounding
@@ -116,6 +117,7 @@ def first_states(bands: Bands, k: Tensor, top: int) -> tuple[Solver, Tensor, int
 # %% ../../nbs/library/refine.ipynb #6d918775
 GROWTH = 1.3  # of the cutoff, which halves the error that a step in V leaves
 KINK_SHARE = 0.005  # of a state's kinetic energy, that may lie beyond the first cutoff
+LEAST_WAVES, WAVES_PER_STATE = 100, 10  # room for the iteration, however few the solver has
 Values = TypeVar("Values", Array, Tensor)
 
 
@@ -134,7 +136,7 @@ def first_cutoff(solver: Solver, u: Tensor, n: int) -> float:
         within = (weights * lengths**2 / 2).cumsum(1) + FLOOR
         enough = (within >= (1 - KINK_SHARE) * within[:, -1:]).all(0).argmax()
         cutoff = max(lengths[enough], free_cutoff(crystal, n))
-    return max(cutoff, ball_radius(100 + 10 * n, crystal.dim))
+    return max(cutoff, ball_radius(LEAST_WAVES + WAVES_PER_STATE * n, crystal.dim))
 
 
 def richardson(coarse: Values, fine: Values) -> Values:
@@ -153,7 +155,7 @@ def extrapolated(coarse: Derivatives, fine: Derivatives) -> Derivatives:
 
 # %% ../../nbs/library/refine.ipynb #8e1e1959
 SETTLED = 0.002  # between two cutoffs; what is left beyond them is about as much again
-PROMISED = 0.01
+PROMISED = 0.01  # the relative error of a velocity, a mass or a Berry curvature
 
 
 def refine(
@@ -180,7 +182,7 @@ def refine(
     last: Derivatives | None = None
     answers: list[Derivatives] = []
     while len(answers) < 2 or change(answers[-2], answers[-1]) >= settled:
-        if (cutoff := GROWTH * cutoff) > 1.001 * most:
+        if (cutoff := GROWTH * cutoff) > 1.001 * most:  # rounding must not cost the last cutoff
             raise ValueError(
                 f"The {what} does not settle to 1% within {MAX_WAVES:,} plane waves (the limit "
                 "MAX_WAVES): the band is too flat for so sharp a crystal. Smooth its steps."

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..inputs.checks import Array
+from ..numerics.bands import LEAST_TOL
 from ..numerics.linalg import TINY
 from ..numerics.solver import Solver
 from bloch_nb.physics.patches import (
@@ -24,7 +25,7 @@ from bloch_nb.physics.patches import (
 )
 
 # %% auto #0
-__all__ = ['INSIDE', 'NEIGHBOURS', 'WIDE', 'misfit', 'uncross', 'Sheet', 'at_stake']
+__all__ = ['INSIDE', 'NEIGHBOURS', 'NARROW', 'WIDE', 'misfit', 'uncross', 'Sheet', 'at_stake']
 
 # %% ../../nbs/library/sheets.ipynb #1526d713
 INSIDE = 1 + 0.1 / np.sqrt([2, 3, 5])  # near a patch's centre, and on no mirror plane
@@ -73,7 +74,7 @@ class Sheet:
         unknown = np.isnan(self.E[:, 0])
         self.E[unknown] = lowest_levels(solver, k[unknown], n)
         for below, above in itertools.pairwise(self.E.T):  # rounding must not open a gap
-            np.copyto(above, below, where=above - below < 1e-9 * solver.crystal.energy_unit)
+            np.copyto(above, below, where=above - below < LEAST_TOL * solver.crystal.energy_unit)
         self.kept = np.arange(len(self.rows))  # the patches that no finer sheet replaces
         self._slopes = np.full((len(self.rows), n, 1 + self.d), np.nan)
 
@@ -113,6 +114,7 @@ class Sheet:
 
 # %% ../../nbs/library/sheets.ipynb #5f067fc6
 NEIGHBOURS = 3  # bands above each, that it may meet in one patch: four meet at a square's corner
+NARROW = 0.5  # climbs: a wider gap is mostly followed already, and only its misfit is left
 WIDE = 30  # climbs: bands that stay this far apart are smooth enough for a patch's parabolas
 
 
@@ -149,7 +151,7 @@ def at_stake(sheet: Sheet, levels: Array, least_gap: float) -> tuple[Array, Arra
     apart = np.abs(values[:, a] - values[:, b]).min(-1) / (climb + TINY)
     shared = np.minimum(misfits[:, a], misfits[:, b])
     gap = np.sqrt(shared * climb)
-    unresolved = np.where(apart < 0.5, gap, shared)  # a wider gap is mostly followed already
+    unresolved = np.where(apart < NARROW, gap, shared)
     seam = 2 * _least_between(rises[:, a], rises[:, b]) + np.maximum(bends[:, a], bends[:, b])
     density = sheet.patches.shares[part, None] * unresolved / (climb * seam + TINY)
 

@@ -26,17 +26,18 @@ from .refine import with_more_bands
 from .touching import is_cut_off, measure_runs, resolution, run_means
 
 # %% auto #0
-__all__ = ['Operator', 'TYPED', 'shared_means', 'read_component', 'state_weights', 'small_cell', 'unfold']
+__all__ = ['Operator', 'AT_ONCE', 'HERMITIAN', 'TYPED', 'shared_means', 'read_component', 'state_weights', 'small_cell', 'unfold']
 
 # %% ../../nbs/library/weights.ipynb #26cc2fae
 Operator = Callable[[Tensor], Tensor]  # on coefficients (..., n_components × n_G)
+AT_ONCE = 8  # functions of a basis that an operator is given together, to bound its grid's memory
 
 
 def _means(solver: Solver, operator: Operator, n_states: int) -> Callable[[Tensor], Tensor]:
     "A function from states (..., M) in the solver's basis to their means of `operator` (...)."
     if isinstance(solver, SmallBasis) and n_states > solver.size:
         basis = solver.to_waves(torch.eye(solver.size, dtype=torch.float64))
-        matrix = overlaps(basis, torch.cat([operator(part) for part in basis.split(8)]))
+        matrix = overlaps(basis, torch.cat([operator(part) for part in basis.split(AT_ONCE)]))
         return lambda c: (c.conj() * (c.to(matrix) @ matrix.T)).real.sum(-1)
 
     def means(c: Tensor) -> Tensor:
@@ -66,6 +67,9 @@ def shared_means(
     return found
 
 # %% ../../nbs/library/weights.ipynb #f8076a1a
+HERMITIAN = 1e-6  # of a matrix's largest entry: the asymmetry that single precision explains
+
+
 def read_component(crystal: Crystal, component: Any) -> Tensor:
     "A user's `component` as a Hermitian matrix (n, n); the identity for None."
     n = crystal.n_components
@@ -73,10 +77,8 @@ def read_component(crystal: Crystal, component: Any) -> Tensor:
         return torch.eye(n, dtype=torch.complex128)
     given = as_complex(component, "component")
     if given.ndim < 2 and given.numel() and not given.imag.any():
-        if (
-            np.asarray(component.tolist() if isinstance(component, Tensor) else component).dtype
-            == bool
-        ):
+        plain = component.tolist() if isinstance(component, Tensor) else component
+        if np.asarray(plain).dtype == bool:
             raise ValueError(
                 f"component takes numbers from 0 to {n - 1}, not True or False; got "
                 f"{component!r:.60}. For a mask, pass np.flatnonzero(mask)."
@@ -86,7 +88,7 @@ def read_component(crystal: Crystal, component: Any) -> Tensor:
             index = int(index) if index.is_integer() else index
             chosen[whole(index, f"With {n} components, counted from 0, component", 0, n - 1)] = 1
         return chosen.diag()
-    if given.shape != (n, n) or (given - given.mH).abs().max() > 1e-6 * given.abs().max():
+    if given.shape != (n, n) or (given - given.mH).abs().max() > HERMITIAN * given.abs().max():
         raise ValueError(
             f"component is a number from 0 to {n - 1}, a list of them, or a Hermitian {n} × {n} "
             f"matrix; got {component!r:.60}."
