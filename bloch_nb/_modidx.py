@@ -1999,6 +1999,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '.', 'git_u
                                          'bloch_nb.physics.narrow.Rung.widths': ( 'library/narrow.html#rung.widths',
                                                                                   'bloch_nb/physics/narrow.py'),
                                          'bloch_nb.physics.narrow.Solved': ('library/narrow.html#solved', 'bloch_nb/physics/narrow.py'),
+                                         'bloch_nb.physics.narrow.allowance': ( 'library/narrow.html#allowance',
+                                                                                'bloch_nb/physics/narrow.py'),
                                          'bloch_nb.physics.narrow.ceiling_of': ( 'library/narrow.html#ceiling_of',
                                                                                  'bloch_nb/physics/narrow.py'),
                                          'bloch_nb.physics.narrow.doubt_in_shape': ( 'library/narrow.html#doubt_in_shape',

@@ -21,7 +21,7 @@ from .starts import best_gauge, carried, finished
 
 # %% auto #0
 __all__ = ['TESTS', 'FEW_TESTS', 'MARGIN', 'FIRST_CELLS', 'FEWEST_CELLS', 'LONG_SIDE', 'AIM', 'PROMISED', 'TYPICAL',
-           'LEAST_GROWTH', 'MOST_GROWTH', 'RELEVANT', 'spreads_of', 'model_error', 'Fit', 'fit_on', 'finer',
+           'LEAST_GROWTH', 'MOST_GROWTH', 'RELEVANT', 'NOISY', 'spreads_of', 'model_error', 'Fit', 'fit_on', 'finer',
            'is_affordable', 'settled']
 
 # %% ../../nbs/library/fitting.ipynb #bf70ce69
@@ -59,6 +59,7 @@ PROMISED = 2e-3  # likewise. The hoppings are then a hundred times better, and t
 TYPICAL = 0.3  # either measure on a mesh of no points, if its exponential fall is followed back
 LEAST_GROWTH, MOST_GROWTH = 1.3, 2.0  # of a side
 RELEVANT = 0.1  # an axis with this share of the largest doubt is refined too
+NOISY = 4  # times the bands' noise: so much of the model's error is not the mesh's fault
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def fit_on(
         return Fit(stencil, gauge, math.inf, doubts)
     gauge = finished(stencil, gauge)
     error = model_error(solved, mesh, TightBinding.of(mesh, gauge, group), group, gaps)
-    beyond_noise = max(error - 4 * solved.noise, 0) / max(solved.width, solved.noise)
+    beyond_noise = max(error - NOISY * solved.noise, 0) / max(solved.width, solved.noise)
     to_blame = doubts >= RELEVANT * doubts.max()
     return Fit(stencil, gauge, error, np.maximum(doubts, beyond_noise * to_blame))
 

@@ -30,16 +30,17 @@ from .patches import block
 from .refine import GROWTH, blurred, has_kinks, richardson
 
 # %% auto #0
-__all__ = ['MIDDLE', 'STEEPNESS', 'SPARE_SHARE', 'GUARD_SHARE', 'ROUNDING', 'UNCOUPLED', 'NARROW_AIM', 'SMOOTH_AIM', 'FADED_AIM',
-           'MOST_SMOOTH', 'MOST_FADED', 'BEYOND', 'FIRST_FADED', 'FIRST_TOL', 'COMPARED', 'TESTED', 'MARGIN',
-           'SHARP_SHARE', 'BASIS_SHARE', 'GUIDE_TOL', 'Faded', 'FineWaves', 'Extrapolated', 'Rung', 'Solved',
-           'taken_as_exact', 'gain_beyond_cutoff', 'ceiling_of', 'smooth_ladder', 'faded_ladder', 'small_basis',
-           'doubt_in_shape', 'solve_again']
+__all__ = ['MIDDLE', 'STEEPNESS', 'SPARE_SHARE', 'GUARD_SHARE', 'FINER', 'ROUNDING', 'UNCOUPLED', 'NARROW_AIM', 'OFF_CENTRE',
+           'SMOOTH_AIM', 'FADED_AIM', 'MOST_SMOOTH', 'MOST_FADED', 'BEYOND', 'FIRST_FADED', 'FIRST_TOL', 'COMPARED',
+           'TESTED', 'MARGIN', 'SHARP_SHARE', 'BASIS_SHARE', 'GUIDE_TOL', 'GUIDE_SHARE', 'Faded', 'FineWaves',
+           'Extrapolated', 'Rung', 'Solved', 'taken_as_exact', 'gain_beyond_cutoff', 'allowance', 'ceiling_of',
+           'smooth_ladder', 'faded_ladder', 'small_basis', 'doubt_in_shape', 'solve_again']
 
 # %% ../../nbs/library/narrow.ipynb #f03c39dc
 MIDDLE, STEEPNESS = 0.75, 16  # of the window, which is then within 1e-8 of 1 and of 0 at its ends
 # What a state above the group may have left to gain, as a share of its height above it:
 SPARE_SHARE, GUARD_SHARE = 1e-5, 1e-2
+FINER = 100  # a step on the way is this much finer than its result must be, to add nothing to it
 
 
 class Faded(Hamiltonian):
@@ -63,7 +64,7 @@ class FineWaves(PlaneWaves):
         super().__init__(crystal, n, tol, cutoff)
         if faded:
             self.H = Faded(crystal, self.H.grid.cutoff, cutoff)
-            self.dense, self.goal = False, tol / 100
+            self.dense, self.goal = False, tol / FINER
             self.footprint = self.H.footprint(2 * self.n_states)
 
     def states(self, k: Tensor) -> tuple[Tensor, Tensor]:
@@ -109,6 +110,7 @@ class Extrapolated(FineWaves):
 ROUNDING = 4e-15  # of the largest energy: no difference of energies is known better
 UNCOUPLED = 1e-7  # of the width: a direction that is narrower than this is taken for a vacuum
 NARROW_AIM = 2e-4  # of the narrowest direction's width
+OFF_CENTRE = 0.29  # of the zone: how far the second point is from Γ, at no simple fraction
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,9 @@ class Rung:
         "The rung of `waves`, starting from the one `below` it."
         if below is None:
             crystal, zone = waves.crystal, waves.crystal.cell.reciprocal
-            reduced = np.array([0, 0.29])[:, None, None] * generic_direction(crystal.dim) ** 0.5
+            reduced = (
+                np.array([0, OFF_CENTRE])[:, None, None] * generic_direction(crystal.dim) ** 0.5
+            )
             points = (reduced + block(2, crystal.dim) / 2).reshape(-1, crystal.dim) @ zone.vectors
             k, start = torch.from_numpy(zone.wrap(points) + crystal.fields.centre), None
         else:
@@ -198,13 +202,17 @@ def gain_beyond_cutoff(rung: Rung) -> float:
     return REACH * float(gains.sum(-1).max()) + left_out(crystal, H.grid.cutoff)
 
 
+def allowance(bands: Bands) -> float:
+    "The error that the user asked for, or else the larger one that they got, in their units."
+    return max(bands.tol, bands.error)
+
+
 def ceiling_of(bands: Bands, rung: Rung) -> Tensor:
     "The inner energies (n_k, m) that the group must get under, to be as good as `bands`."
     crystal = bands.crystal
     E = bands.energies(rung.k.numpy() / crystal.length)[:, rung.group]
-    return (
-        torch.from_numpy(E + 2 * max(bands.tol, bands.error) - crystal.mean) / crystal.energy_unit
-    )
+    highest = torch.from_numpy(E + 2 * allowance(bands) - crystal.mean)
+    return highest / crystal.energy_unit
 
 
 def smooth_ladder(bands: Bands, group: list[int]) -> tuple[Rung, float, float] | None:
@@ -219,7 +227,7 @@ def smooth_ladder(bands: Bands, group: list[int]) -> tuple[Rung, float, float] |
         ceiling = ceiling_of(bands, rung) if ceiling is None else ceiling
         error, goal = gain_beyond_cutoff(rung), rung.goal(SMOOTH_AIM[d - 1])
         if error <= goal and (rung.E[:, group] <= ceiling).all():
-            rung.waves.goal = min(rung.waves.goal, goal / 100)
+            rung.waves.goal = min(rung.waves.goal, goal / FINER)
             return rung, error + rung.rounding, error + rung.rounding
         cutoff, tol = cutoff * GROWTH ** (1 / math.sqrt(d)), min(goal, FIRST_TOL)
     return None
@@ -233,7 +241,7 @@ def faded_ladder(bands: Bands, group: list[int]) -> tuple[Rung, float, float]:
         2 * GROWTH * free_cutoff(crystal, guarded(n + 1)), cutoff_for(crystal, FIRST_FADED)
     )
     rung = Rung.solved(kind(crystal, n, LEAST_TOL, cutoff, faded=True), group, None)
-    ceiling, allowed = ceiling_of(bands, rung), max(bands.tol, bands.error) / crystal.energy_unit
+    ceiling, allowed = ceiling_of(bands, rung), allowance(bands) / crystal.energy_unit
     goal = rung.goal(FADED_AIM[d - 1])
     while True:
         below, cutoff, tol = rung, cutoff * GROWTH, goal
@@ -253,6 +261,7 @@ MARGIN = 1.5  # on the largest error that was found, for any that was not
 SHARP_SHARE = 1e-3  # of its error: about the least noise in the shape that a sharp cutoff leaves
 BASIS_SHARE = (0.1, 0.1, 0.5)  # of the goal, in 1-D to 3-D: its errors reach the far hoppings too
 GUIDE_TOL = 1e-7  # in inner units, for a basis that is only a guide
+GUIDE_SHARE = 0.1  # of the waves' own error, for such a basis, if that is looser
 
 
 def small_basis(rung: Rung, tol: float) -> tuple[SmallBasis, float]:
@@ -260,7 +269,7 @@ def small_basis(rung: Rung, tol: float) -> tuple[SmallBasis, float]:
     crystal, n = rung.waves.crystal, rung.waves.n_bands
     source = FineWaves(crystal, n, tol, rung.waves.cutoff, faded=False)
     if isinstance(rung.waves.H, Faded):  # the same waves at every k, so that nothing jumps
-        source.cutoff, source.dense, source.goal = math.inf, False, tol / 100
+        source.cutoff, source.dense, source.goal = math.inf, False, tol / FINER
     full, first = gather(source, tol)
     H, k = source.H, zone_points(crystal, COMPARED * crystal.dim, seed=1, edges=True)
     E, c = full.states(k, guarded(n + 1))
@@ -269,12 +278,10 @@ def small_basis(rung: Rung, tol: float) -> tuple[SmallBasis, float]:
     c[:, n:] *= GUARD_WEIGHT
     rows = torch.linalg.qr(c.flatten(0, 1), mode="r").R @ full.functions
     rows = real_parts(H, rows) if H.time_reversal else rows
-    ranked = Subspace.of(H, principal(H, rows, tol / 100, H.time_reversal))
+    ranked = Subspace.of(H, principal(H, rows, tol / FINER, H.time_reversal))
     others = zone_points(crystal, TESTED * crystal.dim, seed=2, special=False)
-    k, E = (
-        torch.cat([k[:TESTED], others]),
-        torch.cat([E[:TESTED], full.states(others, c.shape[1])[0]]),
-    )
+    k = torch.cat([k[:TESTED], others])
+    E = torch.cat([E[:TESTED], full.states(others, c.shape[1])[0]])
 
     def loss(size: int) -> float:
         errors = ranked.first(size).levels(k)[:, : n + 1] - E[:, : n + 1]
@@ -304,9 +311,8 @@ def solve_again(bands: Bands, group: list[int]) -> Solved:
     rung, error, noise = smooth or faded_ladder(bands, group)
     goal = rung.goal((SMOOTH_AIM if smooth else FADED_AIM)[d - 1])
     could_serve = goal > max(SHARP_SHARE * error, LEAST_TOL)
-    guide, added = small_basis(
-        rung, BASIS_SHARE[d - 1] * goal if could_serve else max(error / 10, GUIDE_TOL)
-    )
+    tol = BASIS_SHARE[d - 1] * goal if could_serve else max(GUIDE_SHARE * error, GUIDE_TOL)
+    guide, added = small_basis(rung, tol)
     doubt = doubt_in_shape(rung)
 
     shift, changes = rung.distance(guide.levels(rung.k))

@@ -19,11 +19,13 @@ from .localise import Gauge
 from .mesh import Mesh
 
 # %% auto #0
-__all__ = ['OVERSAMPLING', 'FAINT', 'SAME_CENTRE', 'SAMPLES', 'REACH', 'FAVOUR', 'Orbitals', 'standard']
+__all__ = ['OVERSAMPLING', 'FAINT', 'DIGITS', 'SAME_CENTRE', 'SAMPLES', 'REACH', 'FAVOUR', 'LOPSIDED', 'COMPONENT_STEP',
+           'Orbitals', 'standard']
 
 # %% ../../nbs/library/orbitals.ipynb #9c1ad0ce
 OVERSAMPLING = (4, 3, 2.5)  # grid points to the shortest wave, in 1-D to 3-D; 4 is exact for |w|⁴
 FAINT = (1e-11, 1e-8, 1e-3)  # of the mean weight: a wave with less does not count for that
+DIGITS = 12  # of a reduced position: points that agree to these differ only by rounding
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,8 @@ class Orbitals:
         rows = np.flatnonzero(inside.any(0))
 
         # u is periodic, so points that differ by a lattice vector share it.
-        reduced = (r[rows] @ np.linalg.inv(solver.crystal.cell.vectors)).round(12) % 1
-        distinct, place = np.unique(reduced.round(12), axis=0, return_inverse=True)
+        reduced = (r[rows] @ np.linalg.inv(solver.crystal.cell.vectors)).round(DIGITS) % 1
+        distinct, place = np.unique(reduced.round(DIGITS), axis=0, return_inverse=True)
         order, step = place.argsort(), max(1, WAVE_VALUES // (len(solver.G) + c[..., 0].numel()))
         for start in range(0, len(rows), step):
             part = order[start : start + step]
@@ -119,6 +121,8 @@ SAME_CENTRE = 1e-3  # in cells
 SAMPLES = (20, 6, 3)  # points on each side of a centre, along each axis, in 1-D to 3-D
 REACH = 1.5  # of those points, in units of the spread's square root
 FAVOUR = 0.01  # for the lobe towards +x; more than the error of a value
+LOPSIDED = 0.1  # the weight's rise along the axes, which tells orbitals apart
+COMPONENT_STEP = 10.0  # its factor from one component to the next: so much more that spins go first
 
 
 def _runs(values: Array, tol: float) -> list[Array]:
@@ -137,8 +141,8 @@ def _ranks(values: Array, tol: float) -> Array:
 def _settled(w: Array, offsets: Array, H: Array, tol: float) -> Array:
     "The mixtures (n, n) of functions with one centre, from their values `w` at `offsets` and `H`."
     energies, V = np.linalg.eigh(H)
-    lopsided = 1 + offsets**2 @ generic_direction(offsets.shape[1])[::-1] / 10
-    weight = lopsided[:, None] * 10.0 ** np.arange(w.shape[-1])
+    lopsided = 1 + LOPSIDED * offsets**2 @ generic_direction(offsets.shape[1])[::-1]
+    weight = lopsided[:, None] * COMPONENT_STEP ** np.arange(w.shape[-1])
     moments = np.einsum("mrc,rc,nrc->mn", w.conj(), weight, w)
     for run in _runs(energies, tol):
         V[:, run] = V[:, run] @ np.linalg.eigh(V[:, run].conj().T @ moments @ V[:, run])[1]
@@ -160,7 +164,7 @@ def standard(mesh: Mesh, gauge: Gauge, spreads: Array, onsite: Array, tol: float
     side = SAMPLES[crystal.dim - 1]
     offsets = whole_box(np.full(crystal.dim, side)) / side
     mixtures, order = np.zeros(onsite.shape, dtype=complex), site.argsort(kind="stable")
-    for columns in _runs(site[order], 0.5):
+    for columns in _runs(site[order], tol=0):  # the functions of one site
         rows = order[columns]
         r = orbitals.centres[rows].mean(0) + REACH * spreads[rows].mean() ** 0.5 * offsets
         w, H = orbitals.values(r, rows.tolist()), onsite[np.ix_(rows, rows)]

@@ -68,9 +68,7 @@ def carried(old: Mesh, gauge: Gauge, new: Mesh) -> Gauge:
     return Gauge(nearest_unitary(M @ gauge.U[rows] * phases[:, None]), gauge.centres)
 
 # %% ../../nbs/library/starts.ipynb #58c7e6bf
-ON_THE_EDGE = (
-    1e-4  # of a cell: a centre this near the far side of the home cell goes to the near one
-)
+ON_THE_EDGE = 1e-4  # of a cell: a centre this near the home cell's far side goes to the near one
 
 
 def at_home(mesh: Mesh, gauge: Gauge) -> Gauge:

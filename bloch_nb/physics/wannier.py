@@ -27,9 +27,12 @@ from .states import read_group
 from .wannier90 import write_wannier90
 
 # %% auto #0
-__all__ = ['HOPPING_SHARE', 'Wannier', 'values_of', 'wannier']
+__all__ = ['NEARLY_WHOLE', 'HOPPING_SHARE', 'Wannier', 'values_of', 'wannier']
 
 # %% ../../nbs/library/wannier.ipynb #e49965fa
+NEARLY_WHOLE = 1e-6  # a cell's index that the user computed may be off by this much rounding
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Wannier(Frozen):
     """The n maximally localised Wannier functions of a group of bands, and their hoppings.
@@ -105,7 +108,7 @@ class Wannier(Frozen):
         """
         given, d = as_array(R, "R"), self.crystal.dim
         cells = as_points(given, d, "R")
-        if not np.allclose(cells, cells.round(), rtol=0, atol=1e-6):
+        if not np.allclose(cells, cells.round(), rtol=0, atol=NEARLY_WHOLE):
             raise ValueError(
                 f"R counts lattice vectors, so it needs whole numbers, such as {[1, 0, 0][:d]}; got "
                 f"{R!r:.60}. To choose hoppings by their distance, use neighbours."
@@ -306,7 +309,7 @@ def values_of(w: Wannier, r: Array, functions: list[int]) -> Array:
     return values if crystal.n_components > 1 else values[..., 0]
 
 # %% ../../nbs/library/wannier.ipynb #971a8320
-HOPPING_SHARE = 1e-3
+HOPPING_SHARE = 1e-3  # of the largest hopping: the error that is promised for all of them
 
 
 def wannier(bands: Bands, band: Any) -> Wannier:

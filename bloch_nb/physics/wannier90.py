@@ -19,7 +19,7 @@ __all__ = ['VACUUM', 'PER_LINE', 'win_lines', 'centres_lines', 'hr_lines', 'writ
 
 # %% ../../nbs/library/wannier90.ipynb #1f071541
 VACUUM = 10  # the length of an extra vector, over that of the longest real one
-PER_LINE = 15
+PER_LINE = 15  # the counts on one line, as the format demands
 
 
 def _numbers(values: Array) -> str:
