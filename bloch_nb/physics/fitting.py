@@ -15,13 +15,13 @@ from .hoppings import TightBinding
 from .isolation import require_no_chern_slices
 from .localise import Gauge, links
 from .mesh import TERMS, Mesh, Stencil
-from .narrow import Solved
+from .narrow import Solved, taken_as_exact
 from .patches import lowest_levels
 from .starts import best_gauge, carried, finished
 
 # %% auto #0
 __all__ = ['TESTS', 'FEW_TESTS', 'MARGIN', 'FIRST_CELLS', 'FEWEST_CELLS', 'LONG_SIDE', 'AIM', 'PROMISED', 'TYPICAL',
-           'LEAST_GROWTH', 'MOST_GROWTH', 'RELEVANT', 'spreads_of', 'model_error', 'Fit', 'fit_on', 'finer',
+           'LEAST_GROWTH', 'MOST_GROWTH', 'RELEVANT', 'NOISY', 'spreads_of', 'model_error', 'Fit', 'fit_on', 'finer',
            'is_affordable', 'settled']
 
 # %% ../../nbs/library/fitting.ipynb #bf70ce69
@@ -59,6 +59,7 @@ PROMISED = 2e-3  # likewise. The hoppings are then a hundred times better, and t
 TYPICAL = 0.3  # either measure on a mesh of no points, if its exponential fall is followed back
 LEAST_GROWTH, MOST_GROWTH = 1.3, 2.0  # of a side
 RELEVANT = 0.1  # an axis with this share of the largest doubt is refined too
+NOISY = 4  # times the bands' noise: so much of the model's error is not the mesh's fault
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def fit_on(
         return Fit(stencil, gauge, math.inf, doubts)
     gauge = finished(stencil, gauge)
     error = model_error(solved, mesh, TightBinding.of(mesh, gauge, group), group, gaps)
-    beyond_noise = max(error - 4 * solved.noise, 0) / max(solved.width, solved.noise)
+    beyond_noise = max(error - NOISY * solved.noise, 0) / max(solved.width, solved.noise)
     to_blame = doubts >= RELEVANT * doubts.max()
     return Fit(stencil, gauge, error, np.maximum(doubts, beyond_noise * to_blame))
 
@@ -108,7 +109,7 @@ def is_affordable(solved: Solved, shape: Array, m: int) -> bool:
 def settled(solved: Solved, group: list[int], gaps: Array) -> Fit:
     "The fit on a mesh that is fine enough. `gaps` are the user's k of the narrowest gaps."
     crystal = solved.solver.crystal
-    bands = Bands(solved.solver, "solved again", tol=crystal.energy_unit, error=0.0)
+    bands = taken_as_exact(solved.solver)
     is_long = np.linalg.norm(crystal.cell.vectors, axis=1) > LONG_SIDE
     shape, aim = np.where(is_long, FEWEST_CELLS, FIRST_CELLS[crystal.dim - 1]), AIM[crystal.dim - 1]
     fit, before = None, math.inf

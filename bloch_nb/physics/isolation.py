@@ -9,18 +9,17 @@ import torch
 from ..inputs.checks import Array
 from ..inputs.limits import MAX_WANNIER_POINTS
 from ..inputs.units import with_unit
-from ..numerics.bands import Bands
 from ..numerics.solver import Solver, fold
 from .chern import chern_number
 from .gaps import Levels, gap_rows, lowest_on_meshes
 from .mesh import Mesh
-from .narrow import Solved
+from .narrow import Solved, taken_as_exact
 from .patches import Patches, mesh_shape
 from .states import borders
 
 # %% auto #0
-__all__ = ['SEARCH_MESH', 'SLACK', 'DECAYS', 'PROBE', 'SMALL_PHASE', 'narrowest', 'cells_needed', 'require_gaps',
-           'require_no_chern_number', 'require_no_chern_slices']
+__all__ = ['SEARCH_MESH', 'SLACK', 'DECAYS', 'PROBE', 'CLOSED', 'CLEAR', 'SMALL_PHASE', 'narrowest', 'cells_needed',
+           'require_gaps', 'require_no_chern_number', 'require_no_chern_slices']
 
 # %% ../../nbs/library/isolation.ipynb #b474c5d6
 SEARCH_MESH = (48, 18, 6)  # points along a side, in 1-D to 3-D
@@ -47,6 +46,8 @@ def narrowest(solver: Solver, lower: int, floor: float) -> Array:
 # %% ../../nbs/library/isolation.ipynb #b123d267
 DECAYS = 10  # lengths 1/κ across the mesh's cells, for the functions to fit inside them
 PROBE = 1 / 500  # of a reciprocal vector: the δ at which the cone is measured
+CLOSED = 1e-60  # stands for the square of a gap of zero, and is large enough that nothing overflows
+CLEAR = 10  # times the noise in the bands' shape: a narrower gap may be only noise
 
 
 def cells_needed(solver: Solver, lower: int, k: Array) -> tuple[float, float]:
@@ -55,14 +56,14 @@ def cells_needed(solver: Solver, lower: int, k: Array) -> tuple[float, float]:
     q, steps = fold(crystal, k[None])[0], torch.tensor(PROBE * crystal.cell.reciprocal.vectors)
     E = solver.levels(torch.cat([q, q + steps, q - steps])).numpy()
     gaps = E[:, lower + 1] - E[:, lower]
-    growth = (gaps[1:].reshape(2, -1) ** 2).mean(0) / max(gaps[0] ** 2, 1e-60) - 1
+    growth = (gaps[1:].reshape(2, -1) ** 2).mean(0) / max(gaps[0] ** 2, CLOSED) - 1
     sides = DECAYS * np.sqrt(growth.clip(0)) / (2 * np.pi * PROBE)
     return float(gaps[0]), float(sides.clip(1).prod())
 
 
 def require_gaps(solved: Solved, group: list[int]) -> Array:
     "Refuse a `group` that touches another band. Return the user's k (n, d) of its narrowest gaps."
-    crystal, floor, found = solved.solver.crystal, 10 * solved.noise, []
+    crystal, floor, found = solved.solver.crystal, CLEAR * solved.noise, []
     for band, other in borders(group):
         k = narrowest(solved.guide, min(band, other), floor)
         gap, cells = cells_needed(solved.solver, min(band, other), k)
@@ -93,10 +94,10 @@ def _refuse_chern(group: list[int], numbers: str) -> None:
 def require_no_chern_number(solved: Solved, group: list[int]) -> None:
     "Refuse a `group` of a 2-D crystal that has a Chern number."
     crystal = solved.guide.crystal
-    if crystal.dim == 2 and not crystal.fields.time_reversal:
-        bands = Bands(solved.guide, "a small basis", tol=crystal.energy_unit, error=0.0)
-        if number := chern_number(bands, group):
-            _refuse_chern(group, f"a Chern number of {number}")
+    if crystal.dim != 2 or crystal.fields.time_reversal:
+        return
+    if number := chern_number(taken_as_exact(solved.guide), group):
+        _refuse_chern(group, f"a Chern number of {number}")
 
 
 def require_no_chern_slices(mesh: Mesh, group: list[int]) -> None:

@@ -4,8 +4,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -26,11 +27,12 @@ from ..numerics.solver import Solver
 from ..numerics.waves import PlaneWaves
 from .patches import block
 from .responses import Change, Derivatives, improvements, last_improvement
-from .states import LEAST_GAP
+from .touching import capped_error, resolution
 
 # %% auto #0
-__all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'GROWTH', 'KINK_SHARE', 'SETTLED', 'PROMISED', 'Refined', 'SoftCutoff', 'blurred',
-           'resolution', 'with_more_bands', 'first_states', 'has_kinks', 'first_cutoff', 'extrapolated', 'refine',
+__all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'GROWTH', 'KINK_SHARE', 'LEAST_WAVES', 'WAVES_PER_STATE', 'Values', 'SETTLED',
+           'PROMISED', 'Refined', 'PHASES_AT_ONCE', 'SoftCutoff', 'blurred', 'with_more_bands', 'first_states',
+           'has_kinks', 'first_cutoff', 'richardson', 'extrapolated', 'refine', 'inside_zone', 'lattice_sums',
            'periodic_function']
 
 # %% ../../nbs/library/refine.ipynb #4fa0b0b4
@@ -94,16 +96,11 @@ def blurred(H: Hamiltonian) -> Hamiltonian:
     return H
 
 # %% ../../nbs/library/refine.ipynb #a56e4540
-def resolution(bands: Bands) -> float:
-    "The gap, in inner units, under which a solver cannot tell two bands apart."
-    return 2 * min(bands.error, bands.tol) / bands.crystal.energy_unit + LEAST_GAP
-
-
 def with_more_bands(bands: Bands) -> Bands:
     "Plane waves that are as fine as `bands`, and hold more than twice as many."
     crystal, n = bands.crystal, 2 * bands.n_bands + 4
     cutoff = max(solver_of(bands).radius, free_cutoff(crystal, guarded(n + 1)))
-    tol = max(min(bands.error, bands.tol), LEAST_TOL * crystal.energy_unit)
+    tol = max(capped_error(bands), LEAST_TOL * crystal.energy_unit)
     return Bands(PlaneWaves(crystal, n, tol / crystal.energy_unit, cutoff), "plane waves", tol)
 
 
@@ -120,6 +117,8 @@ def first_states(bands: Bands, k: Tensor, top: int) -> tuple[Solver, Tensor, int
 # %% ../../nbs/library/refine.ipynb #6d918775
 GROWTH = 1.3  # of the cutoff, which halves the error that a step in V leaves
 KINK_SHARE = 0.005  # of a state's kinetic energy, that may lie beyond the first cutoff
+LEAST_WAVES, WAVES_PER_STATE = 100, 10  # room for the iteration, however few the solver has
+Values = TypeVar("Values", Array, Tensor)
 
 
 def has_kinks(crystal: Crystal) -> bool:
@@ -137,20 +136,26 @@ def first_cutoff(solver: Solver, u: Tensor, n: int) -> float:
         within = (weights * lengths**2 / 2).cumsum(1) + FLOOR
         enough = (within >= (1 - KINK_SHARE) * within[:, -1:]).all(0).argmax()
         cutoff = max(lengths[enough], free_cutoff(crystal, n))
-    return max(cutoff, ball_radius(100 + 10 * n, crystal.dim))
+    return max(cutoff, ball_radius(LEAST_WAVES + WAVES_PER_STATE * n, crystal.dim))
+
+
+def richardson(coarse: Values, fine: Values) -> Values:
+    "The limit of two answers at cutoffs that differ by `GROWTH`, if their error goes as 1/R."
+    limit: Values = fine + (fine - coarse) / (GROWTH - 1)
+    return limit
 
 
 def extrapolated(coarse: Derivatives, fine: Derivatives) -> Derivatives:
-    "The limit of two answers at cutoffs that differ by `GROWTH`, if their error goes as 1/R."
-    limits = {}
-    for name in ("energies", "slopes", "curvature", "geometry", "along"):
-        old, new = getattr(coarse, name), getattr(fine, name)
-        limits[name] = new + (new - old) / (GROWTH - 1)
+    "That limit, for each of the derivatives."
+    names = ("energies", "slopes", "curvature", "geometry", "along")
+    limits: dict[str, Any] = {
+        name: richardson(getattr(coarse, name), getattr(fine, name)) for name in names
+    }
     return replace(fine, **limits)
 
 # %% ../../nbs/library/refine.ipynb #8e1e1959
 SETTLED = 0.002  # between two cutoffs; what is left beyond them is about as much again
-PROMISED = 0.01
+PROMISED = 0.01  # the relative error of a velocity, a mass or a Berry curvature
 
 
 def refine(
@@ -177,7 +182,7 @@ def refine(
     last: Derivatives | None = None
     answers: list[Derivatives] = []
     while len(answers) < 2 or change(answers[-2], answers[-1]) >= settled:
-        if (cutoff := GROWTH * cutoff) > 1.001 * most:
+        if (cutoff := GROWTH * cutoff) > 1.001 * most:  # rounding must not cost the last cutoff
             raise ValueError(
                 f"The {what} does not settle to 1% within {MAX_WAVES:,} plane waves (the limit "
                 "MAX_WAVES): the band is too flat for so sharp a crystal. Smooth its steps."
@@ -202,9 +207,20 @@ def refine(
     return answers[-1]
 
 # %% ../../nbs/library/refine.ipynb #c8b80dd1
-Refined = Callable[
-    [Tensor, Array], Array
-]  # at one inner k, to a small part of its value plus a size
+# The values at one inner k, each to a small part of itself plus a given size.
+Refined = Callable[[Tensor, Array], Array]
+PHASES_AT_ONCE = 2**20  # of exp(ik·R), to bound the memory
+
+
+def inside_zone(crystal: Crystal, n: int) -> Array:
+    "`n` random inner k (n, d), from the zone's centre. None is on its boundary, where bands meet."
+    return check_points(crystal.cell, 2 * n, special=False)[1::2]
+
+
+def lattice_sums(terms: Array, R: Array, k: Array) -> Iterator[Array]:
+    "The sum of `terms` (n_R, ...) times exp(ik·R), for one chunk of `k` after another."
+    for chunk in np.array_split(k, 1 + len(k) * len(R) // PHASES_AT_ONCE):
+        yield np.tensordot(np.exp(1j * (chunk @ R.T)), terms, 1)
 
 
 def _on_mesh(crystal: Crystal, at: Refined, mesh: Array, size: Array, odd: bool) -> Array:
@@ -219,15 +235,14 @@ def _on_mesh(crystal: Crystal, at: Refined, mesh: Array, size: Array, odd: bool)
 
 
 def _series(terms: Array, R: Array, k: Array) -> Array:
-    "The sum of `terms` (n_R, ...) times exp(ik·R), at each `k`."
-    parts = np.array_split(k, 1 + len(k) * len(R) // 2**20)  # to bound the memory
-    return np.concatenate([np.tensordot(np.exp(1j * q @ R.T), terms, 1).real for q in parts])
+    "The real part of those sums, at each `k`."
+    return np.concatenate([sums.real for sums in lattice_sums(terms, R, k)])
 
 
 def periodic_function(crystal: Crystal, at: Refined, k: Tensor, floor: float, odd: bool) -> Array:
     "The values (n_k, n, m) of `at` at inner `k`. Time reversal would make it `odd`, or else even."
     zone, d, centre = crystal.cell.reciprocal, crystal.dim, crystal.fields.centre
-    tests = check_points(crystal.cell, 4, special=False)[1::2]
+    tests = inside_zone(crystal, 2)
     known = np.array([at(point, np.array(floor)) for point in torch.from_numpy(tests + centre)])
     size, side = np.linalg.norm(known, axis=-1).max(0) + floor, 3
     while side**d < len(k):
