@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import torch
@@ -71,6 +72,8 @@ class _Ledger:
 
     def go_back(self) -> None:
         "Return to the last weights whose loss was finite."
+        with suppress(_Diverged):  # on a GPU, good epochs may still be waiting to be read
+            self.read()
         self.run.epoch, snapshot = self.good
         self.run.task.restore(snapshot)
         self.run.history = {name: x[: self.run.epoch] for name, x in self.run.history.items()}
