@@ -173,3 +173,14 @@ def test_dollar_signs_in_labels_break_no_plot():
     for axes in (ax, bn.plot_zone(bn.Lattice.square(), path)):
         axes.figure.canvas.draw()
     assert ax.get_xticklabels()[0].get_text() == "$K_1$"
+
+
+@pytest.mark.parametrize("window", [(None, -50), (500, None)])
+def test_a_window_beyond_all_bands_does_not_reverse_the_axis(window):
+    bands = bn.plane_waves(bn.example("mathieu"), 2)
+    views = (
+        bn.plot_bands(bands, window=window).get_ylim(),
+        bn.plot_dos(bands, window=window).get_xlim(),
+    )
+    for low, high in views:
+        assert low < high and (low == window[0] or high == window[1])

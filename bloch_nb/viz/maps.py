@@ -15,9 +15,11 @@ from ..numerics.bands import Bands, check_band, solver_of
 from ..numerics.compress import for_many_points
 from ..physics.berry import berry_curvature
 from ..physics.dos import binned_dos
+from ..physics.touching import capped_error
 from .outline import zone_outline
 from bloch_nb.viz.overlay import (
     EnergyAxis,
+    closed,
     energy_axis,
     energy_label,
     label_energies,
@@ -130,7 +132,7 @@ def plot_dos(
     ax = axes_or_new(ax)
     _draw_dos(ax, bands, axis, window, bins, sideways, with_new_colour(ax, style))
     if window is not None:
-        ax.set(**{f"{side}lim": limits})
+        ax.set(**{f"{side}lim": closed(limits, ax.get_ylim() if sideways else ax.get_xlim())})
     label_energies(ax, side)
     update_legend(ax)
     return ax
@@ -207,7 +209,7 @@ def plot_bands_and_dos(
     if is_cropped:
         top = min(top, max(np.array(limits) / note.axis.scale + note.axis.zero))
     # Bands that merely touch may seem to overlap by the solver's error.
-    if top - counted > 2 * min(bands.error, bands.tol):
+    if top - counted > 2 * capped_error(bands):
         low, high = np.sort(note.axis(np.array([counted, top])))
         _hatch(right, low, high, note.colour)
     right.set_ylim(limits, auto=None)

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['EnergyAxis', 'energy_axis', 'read_window', 'energy_label', 'Note', 'notes_on', 'line_style', 'with_new_colour',
-           'default_name', 'leave_note', 'note_for', 'update_legend', 'label_font', 'label_energies']
+__all__ = ['EnergyAxis', 'energy_axis', 'read_window', 'closed', 'energy_label', 'Note', 'notes_on', 'line_style',
+           'with_new_colour', 'default_name', 'leave_note', 'note_for', 'update_legend', 'label_font', 'label_energies']
 
 # %% ../../nbs/library/overlay.ipynb #009acb25
 @dataclass(frozen=True)
@@ -66,6 +66,15 @@ def read_window(window: Any) -> tuple[float | None, float | None]:
     if low == high:
         raise ValueError(f"{rule}; got {window!r:.60}.")
     return min(low, high), max(low, high)
+
+
+def closed(window: tuple[float | None, float | None], view: Any) -> tuple[float, float]:
+    "`window`, with any open end from the present `view`; moved along if it lies wholly beyond that."
+    low, high = (shown if end is None else end for end, shown in zip(window, view, strict=True))
+    if low < high:
+        return low, high
+    span = abs(view[1] - view[0])
+    return (high - span, high) if window[0] is None else (low, low + span)
 
 
 def energy_label(axes: list[EnergyAxis], name: str = "energy") -> str:

@@ -17,6 +17,7 @@ from ..numerics.bands import Bands, solver_of
 from bloch_nb.viz.overlay import (
     EnergyAxis,
     Note,
+    closed,
     energy_axis,
     energy_label,
     label_energies,
@@ -356,7 +357,7 @@ def plot_bands(
     if colours is not None and colorbar:
         add_colour_bar(colours, colorbar if isinstance(colorbar, str) else "weight", ax)
     if window is not None:
-        ax.set_ylim(limits)  # type: ignore[arg-type]
+        ax.set_ylim(closed(limits, ax.get_ylim()))
     label_energies(ax, "y")
     update_legend(ax)
     return ax
