@@ -133,6 +133,27 @@ def test_both_states_of_a_mirror_pair_of_cages_are_found(solver):
     assert_allclose(solver(crystal, 2, 0.01).energies([0, 0.5]), exact, atol=0.01)
 
 
+def test_a_far_grating_spoils_a_centre_that_the_near_waves_have():
+    V = bn.potentials.muffin_tin(0.2, -30, [[0.1234]]) + bn.potentials.fourier({3000: 3e4})
+    assert not centred(bn.Crystal(bn.Lattice.line(), V)).fields.V.survey.is_even
+
+
+@pytest.mark.parametrize("asymmetry", [1e-13, 1e-12, 1e-11, 1e-10])
+def test_a_nearly_even_crystal_converges_at_the_tightest_tol(asymmetry):
+    wells = [((0.11,), -1e3, 0.05), ((0.5,), -1e3 * (1 + asymmetry), 0.05)]
+    crystal = bn.Crystal(bn.Lattice.line(), bn.potentials.gaussian_wells(wells))
+    bands = bn.plane_waves(crystal, 2, 1e-9)
+    assert bands.n_waves < 100 and bn.compress(bands).converged
+
+
+@pytest.mark.parametrize("difference", [1e-3, 1e-1])
+def test_a_nearly_even_crystal_has_its_tiny_berry_curvature(difference):
+    crystal = bn.honeycomb(150, difference)
+    k = bn.special_points(HEXAGONAL)["K"] + np.array([[0.3, 0.1], [1, -0.4]])
+    exact = bn.berry_curvature(bn.plane_waves(crystal, 3, 1e-8), k, 0)
+    assert_allclose(bn.berry_curvature(bn.solve(crystal, 3), k, 0), exact, atol=exact.max() / 100)
+
+
 # Single precision
 
 
@@ -208,6 +229,13 @@ def test_sums_over_the_low_bands_of_many_are_those_of_a_few(filling):
     assert_allclose(*(bn.local_dos(b, r, level, width=1) for b in (many, few)), rtol=0.01)
     with pytest.raises(ValueError, match="These 70 bands"):
         bn.dos(many, 1e4, mesh=6)
+
+
+def test_flat_bands_that_touch_are_all_kept_for_a_density():
+    cell = bn.Crystal(SQUARE, bn.potentials.gaussian_wells([((0.3, 0.1), -340, 0.15)]))
+    bands, sites = bn.solve(bn.supercell(cell, 4), 17), np.add([*np.ndindex(4, 4)], [0.3, 0.1])
+    found = bn.density(bands, sites, filling=1)
+    assert np.ptp(found) < 1e-3 * found.mean()
 
 
 # Tails, and the default tolerance

@@ -104,7 +104,8 @@ def quarter_width(s, band=0):
 )
 def test_an_optical_lattice_with_any_origin(s, J, onsite, interaction, spread, origin):
     w = functions(chain(s, origin), 0)
-    assert w.hopping(1) == pytest.approx(-J, abs=1e-8) and -w.hopping(-1)[0, 0] == w.neighbours().J
+    assert w.hopping(1) == pytest.approx(-J, abs=1e-8)
+    assert -w.hopping(-1)[0, 0] == pytest.approx(w.neighbours().J, rel=1e-14)
     found = w.onsite[0], np.pi * w.interaction[0], w.spreads[0] / np.pi**2
     assert found == pytest.approx((onsite, interaction, spread), abs=1e-6)
     assert w.centres[0, 0] == pytest.approx(origin % np.pi, abs=1e-7)

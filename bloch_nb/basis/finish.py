@@ -64,14 +64,14 @@ class Basis:
         cutoff = self.cutoff * self.scales(crystal)[1] * (1 + 1e-8)
         return Hamiltonian(crystal, cutoff, device=self.functions.device)
 
-    def moved_to(self, H: Hamiltonian) -> Tensor:
+    def on_waves_of(self, H: Hamiltonian) -> Tensor:
         "The functions, on the waves of `H`."
         return H.grid.embed(self.functions, self.grid.G @ self.stretch(H.crystal))
 
     def on(self, crystal: Crystal) -> Subspace:
         "Their subspace for `crystal`."
         H = self.hamiltonian(crystal)
-        return Subspace.of(H, self.moved_to(H))
+        return Subspace.of(H, self.on_waves_of(H))
 
     def with_cutoff(self, cutoff: float) -> Basis:
         "The same functions, with room for shorter waves."
@@ -122,7 +122,7 @@ def improved(
     "`basis` and its `space`, with what `n` bands lack for a `goal`, by the estimate `found`."
     crystal, aim = space.crystal, AIM * goal
     H = basis.hamiltonian(crystal)
-    functions = basis.moved_to(H)
+    functions = basis.on_waves_of(H)
     # The old matrices still hold, unless a larger grid takes in more of a vector potential.
     space = Subspace.of(H, functions) if crystal.fields.A else space.extended(H, functions)
 
@@ -140,7 +140,7 @@ def improved(
         basis = basis.with_more(H, _new_functions(rough, space, k, start, n, aim))
         if len(basis.functions) == size:
             break
-        space = space.extended(H, basis.moved_to(H))
+        space = space.extended(H, basis.on_waves_of(H))
         peaks, gains = gain_peaks(rough, space, n, aim, seed=size)
         k = peaks[: min((gains > aim).sum(), 2**crystal.dim)]
         if not len(k):

@@ -266,8 +266,8 @@ class Crystal:
 # %% ../../nbs/library/crystal.ipynb #39de9e3c
 def centred(crystal: Crystal) -> Crystal:
     "A copy of `crystal` whose `fields` count from a centre of inversion; or else `crystal` itself."
-    if crystal.fields.centred is None:
+    if (fields := crystal.fields.from_centre_of_inversion) is None:
         return crystal
     twin = copy.copy(crystal)
-    vars(twin)["fields"] = crystal.fields.centred
+    vars(twin)["fields"] = fields
     return twin

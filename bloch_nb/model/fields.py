@@ -104,6 +104,14 @@ class Field(Portable):
             self._surveys[region] = Survey(self, region)
         return self._surveys[region]
 
+    def odd_beyond(self, radius: float) -> float:
+        "A bound on the imaginary parts beyond `radius` that the nearer waves give no sign of."
+        odd = self.source.odd_beyond(self.lattice, radius / self.length) / self.unit
+        if not self.origin.any():
+            return odd
+        sizes = self.listed(lambda G: np.linalg.norm(G, axis=1) > radius)[1]
+        return float(sizes.max(initial=odd))  # from another origin, any of these may be odd
+
     def listed(self, picks: Callable[[Array], Array]) -> tuple[Array, Array, Potential]:
         "The G (m, d) in its tables that it `picks`, their sizes (m,), and a bound on the rest."
         G, rest = self.source.bound.split(self.lattice, lambda G: picks(G * self.length))
@@ -181,8 +189,8 @@ class Fields:
         return not self.A and self.V.is_real
 
     @cached_property
-    def centred(self) -> Fields | None:
-        "These fields from a centre of inversion, if that would allow real arithmetic anew."
+    def from_centre_of_inversion(self) -> Fields | None:
+        "These fields with their origin at such a centre. None if there is none, or it is already."
         if not self.time_reversal:
             return None
         cell, parts = self.V.cell, [F for F in (self.V, self.w) if F]
@@ -250,7 +258,7 @@ class Survey:
             far = self._beyond(shells, far)
             shells = np.concatenate([shells, _shells(extra, extra_size), far])
             cutoffs = np.concatenate([cutoffs, region.lengths(extra), far[:, 0]])
-            odd = max(odd, field.source.odd_beyond(lattice, self.radius / L) / unit)
+            odd = max(odd, field.odd_beyond(self.radius))
         order = cutoffs.argsort(kind="stable")
         self.g, (lengths, power, total) = cutoffs[order], shells[order].T
         self.spread = math.sqrt(power.sum())  # the standard deviation of a scalar field

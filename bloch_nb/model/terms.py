@@ -14,10 +14,11 @@ from torch import Tensor
 from ..geometry.grid import Grid
 
 # %% auto #0
-__all__ = ['NOISE', 'CACHE', 'GPU_BATCH', 'Multiplier', 'Term', 'Kinetic', 'Local', 'VaryingMass', 'Coupling']
+__all__ = ['NOISE', 'ODD_NOISE', 'CACHE', 'GPU_BATCH', 'Multiplier', 'Term', 'Kinetic', 'Local', 'VaryingMass', 'Coupling']
 
 # %% ../../nbs/library/terms.ipynb #7400a46a
 NOISE = 1e-13  # a coefficient this small beside the largest is rounding
+ODD_NOISE = 3e-13  # so is an odd part this small; a large moiré's samples have a tenth of it
 CACHE, GPU_BATCH = 2**16, 2**25  # the values to transform at once, on a CPU and on a GPU
 
 
@@ -35,7 +36,7 @@ class Multiplier:
         middle = len(grid.box) // 2  # where G = 0
         self.mean = self.coefficients[..., middle]
         self.is_uniform = bool(coefficients[..., :middle].norm() <= NOISE * coefficients.norm())
-        self.is_even = bool(coefficients.imag.norm() <= 100 * NOISE * coefficients.norm())
+        self.is_even = bool(coefficients.imag.norm() <= ODD_NOISE * coefficients.norm())
 
     @cached_property
     def values(self) -> Tensor:

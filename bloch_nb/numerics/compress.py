@@ -168,9 +168,12 @@ def for_low_bands(bands: Bands, energy: float = -math.inf, filling: float = 0) -
     E = outer(crystal, solver.levels(zone_points(crystal, SAMPLE * crystal.dim)))
     lowest, highest = E[:, : bands.n_bands].aminmax(dim=0)
     energy = max([energy, *highest[: math.ceil(filling)].tolist()])
-    reached = (lowest - (highest - lowest) <= energy).nonzero()[:, 0].tolist()
+    error = min(bands.error, bands.tol)
+    energy += 2 * error * bands.n_bands  # bands that touch are taken together, so keep them all
+    deepest = lowest - (highest - lowest)  # a band may dip between the points of the sample
+    reached = (deepest <= energy).nonzero()[:, 0].tolist()
     n = max(reached, default=0) + 2  # those, and one that lies above
     if n > FEW_BANDS * bands.n_bands:
         return bands
     few = replace(bands, _solver=SmallBasis(solver.space, n))
-    return compress(few, UNNOTICED * min(bands.error, bands.tol))
+    return compress(few, UNNOTICED * error)

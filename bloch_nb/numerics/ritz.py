@@ -103,7 +103,7 @@ class Subspace:
         terms = phases.conj()[:, None] * self.terms * phases
         if terms.imag.abs().max() > ALMOST_REAL * terms.real.abs().max():
             return None
-        functions = self.functions.real + self.functions.imag
+        functions = self.functions.real + self.functions.imag  # each has only one of the two
         return replace(self, functions=functions, terms=terms.real.contiguous()), phases
 
     @property
@@ -204,7 +204,8 @@ class SmallBasis(Solver):
     @cached_property
     def _quick(self) -> Subspace:
         "The subspace with real matrices, if it can have them about any origin."
-        return self.space.moved_to(centred(self.crystal)).simplest.moved_to(self.crystal)
+        about_centre = self.space.moved_to(centred(self.crystal)).simplest
+        return about_centre.moved_to(self.crystal)  # which changes the functions, but no matrix
 
     def moved_to(self, crystal: Crystal) -> SmallBasis:
         return SmallBasis(self.space.moved_to(crystal), self.n_bands, self.network)

@@ -3,6 +3,7 @@
 # %% ../../nbs/library/berry.ipynb #a774ab55
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,17 @@ from ..inputs.limits import check_limit
 from ..model.crystal import centred
 from ..model.hamiltonian import Hamiltonian
 from ..numerics.bands import Bands, solver_of
+from ..numerics.ritz import SmallBasis
 from ..numerics.solver import fold
 from ..numerics.waves import PlaneWaves
-from .motion import couplings, energy_doubt, flat_bands, longest_side
+from .motion import couplings, energy_doubt, flat_bands, longest_side, sharpened
 from .refine import PROMISED, periodic_function, refine
 from .responses import Derivatives
 from .states import States, check_group, on_a_copy, require_isolated
 
 # %% auto #0
 __all__ = ['TYPED', 'SAME_CORNER', 'STATE_VALUES', 'LONGEST_STEP', 'FEWEST_STEPS', 'UNLIKE', 'SHORTEST_STEP', 'MOST_HALVINGS',
-           'MUCH_WORK', 'NO_METRIC', 'CLOSE', 'berry_phase', 'berry_curvature', 'quantum_metric']
+           'MUCH_WORK', 'NO_METRIC', 'CLOSE', 'FAINT', 'berry_phase', 'berry_curvature', 'quantum_metric']
 
 # %% ../../nbs/library/berry.ipynb #d42452f0
 TYPED = 2e-3  # in inner units: the miss of a reciprocal vector that was typed to a few digits
@@ -138,6 +140,7 @@ def berry_phase(bands: Bands, loop: Any, band: Any) -> float:
 MUCH_WORK = 2**27  # points times the cube of a matrix's size: compressing first is then quicker
 NO_METRIC = 1e-9  # in inner units: a free electron's is zero, and needs no refining
 CLOSE = 0.005  # the solver's error over a gap, beyond which the states on either side are mixed
+FAINT = 0.1  # the doubt over the curvature, beyond which a small basis may be 1% off
 
 
 def _by_solver(bands: Bands, k: Array, group: list[int], what: str) -> tuple[Array, Array, Array]:
@@ -227,12 +230,17 @@ def berry_curvature(bands: Bands, k: Any, band: Any) -> Array:
     k = as_points(k, 2, "k")
     bands, Q, doubt, share = _summed(bands, k, group, "Berry curvature")
     omega = -2 * Q[:, 0, 1].imag
-    rough = doubt > PROMISED * np.abs(omega).max(initial=0)
+    largest = np.abs(omega).max(initial=0)
+    rough = doubt > PROMISED * largest
     if rough.any() and not set(group) <= set(flat_bands(bands)):
         rough &= share > CLOSE
     # With time reversal and a centre of inversion, the zero is exact.
     if rough.any() and not Hamiltonian(centred(crystal), solver_of(bands).radius).is_even:
         omega[rough] = _refined(bands, k[rough], group, "Berry curvature", odd=True)[:, 0]
+    faint = (doubt > FAINT * largest) & ~rough & (omega != 0)
+    if faint.any() and isinstance(solver_of(bands), SmallBasis):
+        sharp = replace(sharpened(bands), error=bands.error)
+        omega[faint] = -2 * _by_solver(sharp, k[faint], group, "Berry curvature")[0][:, 0, 1].imag
     return np.asarray(omega * crystal.length**2)
 
 

@@ -17,6 +17,7 @@ from ..numerics.compress import for_low_bands
 from ..numerics.linalg import TINY
 from .patches import Patches, bend, block, halving_rules, mesh_shape, place_in_patch
 from .sheets import Sheet, at_stake
+from .touching import capped_error
 
 # %% auto #0
 __all__ = ['AT_ONCE', 'STRAIGHT', 'ROUNDS', 'MOST_HALVED', 'BEYOND', 'USUAL_MESH', 'AT_STAKE', 'IN_BINS', 'MOST_SHEETS',
@@ -172,7 +173,7 @@ class Census:
     def _unresolved(self, levels: Array, slack: float) -> Array:
         "The patches of the finest sheet that are too coarse for a near miss, worst first."
         first, last = self.sheets[0], self.sheets[-1]
-        least_gap = 2 * min(self.bands.error, self.bands.tol)
+        least_gap = 2 * capped_error(self.bands)
         part, energies, densities = at_stake(last, levels, least_gap)
         # About the whole density there: each band spreads its one state over its own range.
         low, high = self.low, self.high
@@ -188,7 +189,7 @@ class Census:
     def count(self, levels: Array) -> Array:
         "The states below sorted `levels`, and their density, (2, n)."
         totals, low, high = np.zeros((2, len(levels))), self.low, self.high
-        touch = 2 * min(self.bands.error, self.bands.tol)
+        touch = 2 * capped_error(self.bands)
         apart = np.flatnonzero(high[:-1] <= low[1:] + touch) + 1
         for start, stop in itertools.pairwise([0, *apart, len(low)]):
             first, last = np.searchsorted(levels, [low[start], high[stop - 1]])

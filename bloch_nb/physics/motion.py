@@ -3,6 +3,7 @@
 # %% ../../nbs/library/motion.ipynb #cd088fb6
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -85,7 +86,7 @@ def quick_for(bands: Bands, n_k: int) -> Bands:
     return for_many_points(bands) if n_k > WORTH_COMPRESSING else bands
 
 
-def sharpened(bands: Bands, n_k: int) -> Bands:
+def sharpened(bands: Bands, n_k: float = math.inf) -> Bands:
     "The bands from all the solver's waves, without what a small basis left out, for `n_k` k."
     solver, crystal, error = solver_of(bands), bands.crystal, capped_error(bands)
     fine = max(error / SHARPER, LEAST_TOL * crystal.energy_unit)

@@ -16,6 +16,7 @@ from ..inputs.checks import Array
 from ..numerics.bands import Bands, solver_of
 from ..numerics.compress import for_low_bands
 from .patches import Patches, bend, block, halving_rules, lowest_levels, mesh_shape
+from .touching import capped_error
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -115,7 +116,7 @@ class Zone:
         self.bands = for_low_bands(bands, energy, filling)
         self.solver, self.crystal = solver_of(self.bands), bands.crystal
         self.d = d = self.crystal.dim
-        self.noise = min(self.bands.error, self.bands.tol) / self.crystal.energy_unit
+        self.noise = capped_error(self.bands) / self.crystal.energy_unit
         shape, step = mesh_shape(self.crystal.lattice, FIRST_MESH[d - 1]), 2 ** DEPTH[d - 1]
         first = Patches.cover(self.crystal, shape, self.crystal.fields.time_reversal)
         self.finest = Patches(
