@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks import accuracy, calls, devices, hard, pinn, rivals
+from benchmarks import accuracy, calls, hard, pinn, rivals
 
 PARTS = {
     "step": pinn.step,
@@ -22,8 +22,6 @@ PARTS = {
     "calls": calls.calls,
     "live": calls.live,
 }
-if torch.cuda.is_available():  # the other parts would mostly time that machine's CPU
-    PARTS = {"step": pinn.step, "devices": devices.devices}
 
 
 def hardware() -> str:
