@@ -80,7 +80,8 @@ def solve(
     seed : int
         Fixes the first weights and the wave vectors that are drawn; 0 or more.
     epochs : int
-        The most training steps to take; 0 or more.
+        The most training steps to take; 0 or more. Residual steps take over after nine at the
+        latest, so a number above that changes nothing.
     max_waves : int, optional
         The most waves that the grid may grow to, in each component, up to 200000. By default 4000
         in 1-D and 40000 in 2-D and 3-D; or 100000 in 1-D if the mass varies; and four times as
