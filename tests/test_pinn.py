@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch import nn
 
 import bloch_nb as bn
-from bloch_nb.nn import layers
+from bloch_nb.nn import layers, training
 from bloch_nb.nn.derivatives import derivatives
 from bloch_nb.nn.forward import forward_derivatives
 from bloch_nb.nn.networks import WaveNetwork
@@ -145,7 +145,9 @@ def test_a_learnable_activation_and_an_extra_loss(tmp_path):
     assert_allclose(again.wavefunctions(k, k), bands.wavefunctions(k, k), atol=1e-4)
 
 
-def test_a_nan_loss_keeps_the_last_good_weights():
+@pytest.mark.parametrize("queue", [1, training.GPU_QUEUE])
+def test_a_nan_loss_keeps_the_last_good_weights(queue, monkeypatch):
+    monkeypatch.setattr(training, "CPU_QUEUE", queue)
     calls = []
 
     def poison(batch):

@@ -19,7 +19,7 @@ from .stopping import Stop
 from .task import Callback, Run, Task
 
 # %% auto #0
-__all__ = ['INTERRUPTED', 'BY_CALLBACK', 'DIVERGED', 'OUTCOMES', 'GPU_QUEUE', 'T', 'pick_device', 'Trainer']
+__all__ = ['INTERRUPTED', 'BY_CALLBACK', 'DIVERGED', 'OUTCOMES', 'CPU_QUEUE', 'GPU_QUEUE', 'T', 'pick_device', 'Trainer']
 
 # %% ../../nbs/library/training.ipynb #26ba36a5
 def pick_device(device: torch.device | str | None) -> torch.device:
@@ -86,6 +86,7 @@ OUTCOMES = {
     BY_CALLBACK: "stopped by a callback",
     DIVERGED: "stopped by a NaN loss",
 }
+CPU_QUEUE = 1  # a CPU has finished each epoch anyway, so its losses are read at once
 GPU_QUEUE = 20  # epochs between two readings of the losses, on a GPU
 
 T = TypeVar("T")
@@ -162,7 +163,7 @@ class Trainer:
 
     def _loop(self, ledger: _Ledger, callbacks: list[Callback], file: Checkpoint) -> None:
         run, task = ledger.run, ledger.run.task
-        queue = GPU_QUEUE if task.optimiser.parameters[0].is_cuda and not callbacks else 1
+        queue = GPU_QUEUE if task.optimiser.parameters[0].is_cuda and not callbacks else CPU_QUEUE
         while ledger.now[0] < run.epochs and not task.finished() and not run.stopped:
             losses = self.stop.attempt(lambda: _epoch(task, ledger.now[0]))
             if losses is None:
