@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 # %% auto #0
-__all__ = ['GPU_MATRIX', 'PURE', 'REDUNDANT', 'TINY', 'overlaps', 'mix', 'real_if_possible', 'lower_inverse', 'eigh', 'parities',
-           'kinds', 'whitening', 'whitened', 'orthonormal', 'without']
+__all__ = ['PURE', 'REDUNDANT', 'TINY', 'overlaps', 'mix', 'real_if_possible', 'lower_inverse', 'eigh', 'parities', 'kinds',
+           'whitening', 'whitened', 'orthonormal', 'without']
 
 # %% ../../nbs/library/linalg.ipynb #fd81e146
 def overlaps(a: Tensor, b: Tensor, real: bool = False) -> Tensor:
@@ -37,12 +37,9 @@ def lower_inverse(L: Tensor) -> Tensor:
     return torch.as_tensor(torch.linalg.solve_triangular(L, identity, upper=False))
 
 
-GPU_MATRIX = 256  # rows: a GPU takes a batch one by one, so it loses to a CPU on smaller ones
-
-
 def eigh(H: Tensor) -> tuple[Tensor, Tensor]:
-    "`torch.linalg.eigh`, on the CPU if the matrices are small."
-    values, vectors = torch.linalg.eigh(H.cpu() if H.shape[-1] < GPU_MATRIX else H)
+    "`torch.linalg.eigh`, on the CPU, which is the quicker place for small matrices."
+    values, vectors = torch.linalg.eigh(H.cpu())
     return values.to(H.device), vectors.to(H.device)
 
 # %% ../../nbs/library/linalg.ipynb #5e81b965
