@@ -131,10 +131,8 @@ def improved(
     k, start = found.k[poor], H.grid.embed(found.states[poor], found.H.grid.G)
     if not found.hunted:  # it was only a glance
         special = zone_points(crystal, 0)
-        k, start = (
-            torch.cat([k, special]),
-            torch.cat([start, space.waves(special, guarded(n), aim)[1]]),
-        )
+        k = torch.cat([k, special])
+        start = torch.cat([start, space.waves(special, guarded(n), aim)[1]])
     for _ in range(MOST_PASSES):
         size = len(basis.functions)
         basis = basis.with_more(H, _new_functions(rough, space, k, start, n, aim))

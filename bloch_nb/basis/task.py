@@ -120,7 +120,7 @@ BETAS = (0.7, 0.95)  # a short memory for Adam, since there are only tens of ste
 RATE, DECAY = 0.4, 100  # the rate times the width, and the steps in which it halves
 DISTINCT = 0.95  # if fewer of the functions than this are independent, they repeat each other
 
-
+# %% ../../nbs/library/basis_task.ipynb #64c6371e
 class BasisTask(CrystalTask):
     "A basis network for `crystals` that share a cell, to within `tol` in their units."
 

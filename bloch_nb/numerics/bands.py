@@ -29,7 +29,7 @@ from .solver import Solver, fold, outer
 
 # %% auto #0
 __all__ = ['LEAST_TOL', 'WAVE_VALUES', 'ConvergenceWarning', 'check_request', 'checked_parameters', 'Bands', 'solver_of',
-           'check_band', 'one_k', 'history_of', 'trained_by', 'warn_unless_converged']
+           'check_band', 'one_k', 'history_of', 'trained_by', 'capped_error', 'warn_unless_converged']
 
 # %% ../../nbs/library/bands.ipynb #4ced5b17
 LEAST_TOL = 1e-9  # in inner units: rounding allows no less
@@ -392,6 +392,11 @@ def history_of(run: Run) -> dict[str, Array]:
 def trained_by(bands: Bands, run: Run) -> Bands:
     "`bands`, with the history of the `run` that made them."
     return replace(bands, stopped=run.stopped, _history=history_of(run))
+
+
+def capped_error(bands: Bands) -> float:
+    "The solver's error, but no more than its `tol`, in the crystal's units."
+    return min(bands.error, bands.tol)
 
 
 def warn_unless_converged(bands: Bands, remedy: str) -> None:

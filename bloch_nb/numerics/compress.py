@@ -14,7 +14,7 @@ from torch import Tensor
 from ..inputs.checks import positive
 from ..model.crystal import centred
 from ..model.hamiltonian import Hamiltonian
-from .bands import LEAST_TOL, Bands, solver_of, warn_unless_converged
+from .bands import LEAST_TOL, Bands, capped_error, solver_of, warn_unless_converged
 from .cutoffs import guarded
 from .principal import span
 from .ritz import SmallBasis, Subspace, left_to_gain
@@ -168,7 +168,7 @@ def for_low_bands(bands: Bands, energy: float = -math.inf, filling: float = 0) -
     E = outer(crystal, solver.levels(zone_points(crystal, SAMPLE * crystal.dim)))
     lowest, highest = E[:, : bands.n_bands].aminmax(dim=0)
     energy = max([energy, *highest[: math.ceil(filling)].tolist()])
-    error = min(bands.error, bands.tol)
+    error = capped_error(bands)
     energy += 2 * error * bands.n_bands  # bands that touch are taken together, so keep them all
     deepest = lowest - (highest - lowest)  # a band may dip between the points of the sample
     reached = (deepest <= energy).nonzero()[:, 0].tolist()

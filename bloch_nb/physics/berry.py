@@ -160,6 +160,11 @@ def _by_solver(bands: Bands, k: Array, group: list[int], what: str) -> tuple[Arr
     return Q, share * area, share
 
 
+def _curvature(Q: Array) -> Array:
+    "The Berry curvature (n_k,) in a 2-D `Q`."
+    return np.asarray(-2 * Q[:, 0, 1].imag)
+
+
 def _summed(
     bands: Bands, k: Array, group: list[int], what: str
 ) -> tuple[Bands, Array, Array, Array]:
@@ -229,7 +234,7 @@ def berry_curvature(bands: Bands, k: Any, band: Any) -> Array:
         )
     k = as_points(k, 2, "k")
     bands, Q, doubt, share = _summed(bands, k, group, "Berry curvature")
-    omega = -2 * Q[:, 0, 1].imag
+    omega = _curvature(Q)
     largest = np.abs(omega).max(initial=0)
     rough = doubt > PROMISED * largest
     if rough.any() and not set(group) <= set(flat_bands(bands)):
@@ -240,7 +245,7 @@ def berry_curvature(bands: Bands, k: Any, band: Any) -> Array:
     faint = (doubt > FAINT * largest) & ~rough & (omega != 0)
     if faint.any() and isinstance(solver_of(bands), SmallBasis):
         sharp = replace(sharpened(bands), error=bands.error)
-        omega[faint] = -2 * _by_solver(sharp, k[faint], group, "Berry curvature")[0][:, 0, 1].imag
+        omega[faint] = _curvature(_by_solver(sharp, k[faint], group, "Berry curvature")[0])
     return np.asarray(omega * crystal.length**2)
 
 

@@ -12,12 +12,11 @@ import numpy as np
 from ..inputs.checks import Array, as_array, whole
 from ..inputs.limits import check_limit
 from ..model.crystal import Crystal
-from ..numerics.bands import Bands, solver_of
+from ..numerics.bands import Bands, capped_error, solver_of
 from ..numerics.compress import for_low_bands
 from ..numerics.linalg import TINY
 from .patches import Patches, bend, block, halving_rules, mesh_shape, place_in_patch
 from .sheets import Sheet, at_stake
-from .touching import capped_error
 
 # %% auto #0
 __all__ = ['AT_ONCE', 'STRAIGHT', 'ROUNDS', 'MOST_HALVED', 'BEYOND', 'USUAL_MESH', 'AT_STAKE', 'IN_BINS', 'MOST_SHEETS',

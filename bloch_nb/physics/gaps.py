@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..inputs.checks import Array
-from ..numerics.bands import LEAST_TOL, Bands, check_band, solver_of
+from ..numerics.bands import LEAST_TOL, Bands, capped_error, check_band, solver_of
 from ..numerics.compress import for_many_points
 from ..numerics.linalg import TINY
 from ..numerics.solver import Solver
@@ -22,7 +22,6 @@ from bloch_nb.physics.patches import (
     lowest_levels,
     mesh_shape,
 )
-from .touching import capped_error
 
 # %% auto #0
 __all__ = ['SHARP', 'MARGIN', 'TIE', 'MOST_PATCHES', 'LAST_SIMPLEX', 'FIRST_MESH', 'FINER', 'SLACK', 'bowl_bottoms',

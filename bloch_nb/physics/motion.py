@@ -15,7 +15,7 @@ from torch import Tensor
 from ..inputs.checks import Array, as_array, as_points
 from ..model.crystal import Crystal
 from ..model.hamiltonian import Hamiltonian
-from ..numerics.bands import LEAST_TOL, Bands, check_band, one_k, solver_of
+from ..numerics.bands import LEAST_TOL, Bands, capped_error, check_band, one_k, solver_of
 from ..numerics.compress import compress, for_many_points
 from ..numerics.ritz import SmallBasis
 from ..numerics.solver import Solver, fold
@@ -35,7 +35,6 @@ from bloch_nb.physics.responses import (
     slopes_on_leaving,
 )
 from bloch_nb.physics.touching import (
-    capped_error,
     is_cut_off,
     measure_runs,
     resolution,

@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..inputs.checks import Array
-from ..numerics.bands import Bands, solver_of
+from ..numerics.bands import Bands, capped_error, solver_of
 from ..numerics.compress import for_low_bands
 from .patches import Patches, bend, block, halving_rules, lowest_levels, mesh_shape
-from .touching import capped_error
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -105,7 +104,7 @@ class Leaves:
         kept = (np.delete(getattr(self, name), chosen, axis=0) for name in names)
         return Leaves(*map(np.concatenate, zip(kept, vars(new).values(), strict=True)))
 
-
+# %% ../../nbs/library/occupation.ipynb #bac45502
 class Zone:
     """The bands on patches that cover the zone, with the band above them if the solver has it.
 

@@ -20,14 +20,14 @@ from ..model.crystal import Crystal
 from ..model.fields import Field, ball_radius
 from ..model.hamiltonian import Hamiltonian, origins, widened
 from ..model.terms import Coupling, Multiplier, Term, VaryingMass
-from ..numerics.bands import LEAST_TOL, Bands, solver_of
+from ..numerics.bands import LEAST_TOL, Bands, capped_error, solver_of
 from ..numerics.cutoffs import cutoff_for, free_cutoff, guarded
 from ..numerics.lobpcg import FLOOR
 from ..numerics.solver import Solver
 from ..numerics.waves import PlaneWaves
 from .patches import block
 from .responses import Change, Derivatives, improvements, last_improvement
-from .touching import capped_error, resolution
+from .touching import resolution
 
 # %% auto #0
 __all__ = ['STIFFNESS', 'POWER', 'TRUSTED', 'GROWTH', 'KINK_SHARE', 'LEAST_WAVES', 'WAVES_PER_STATE', 'Values', 'SETTLED',

@@ -10,24 +10,19 @@ from torch import Tensor
 
 from ..inputs.checks import Array
 from ..model.crystal import Crystal
-from ..numerics.bands import Bands
+from ..numerics.bands import Bands, capped_error
 from ..numerics.linalg import TINY
 from ..numerics.solver import Solver
 
 # %% auto #0
-__all__ = ['LEAST_GAP', 'H_ROUNDING', 'V_ROUNDING', 'Measure', 'SAME_SLOPE', 'SLOPE_ROUNDING', 'capped_error', 'resolution',
-           'safe_gap', 'true_touch', 'runs', 'together', 'run_means', 'run_eigenvalues', 'measure_runs', 'is_cut_off',
+__all__ = ['LEAST_GAP', 'H_ROUNDING', 'V_ROUNDING', 'Measure', 'SAME_SLOPE', 'SLOPE_ROUNDING', 'resolution', 'safe_gap',
+           'true_touch', 'runs', 'together', 'run_means', 'run_eigenvalues', 'measure_runs', 'is_cut_off',
            'curvatures_on_leaving']
 
 # %% ../../nbs/library/touching.ipynb #f9a91544
 LEAST_GAP = 1e-8  # in inner units: even an exact solver's rounding can open a gap nearly this wide
 H_ROUNDING = 1e-9  # in inner units: the gap that rounding in H can open between refined bands
 V_ROUNDING = 1e-11  # of the potential's spread: what rounding in its coefficients adds to that
-
-
-def capped_error(bands: Bands) -> float:
-    "The solver's error, but no more than its `tol`, in the crystal's units."
-    return min(bands.error, bands.tol)
 
 
 def resolution(bands: Bands) -> float:

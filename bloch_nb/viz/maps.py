@@ -11,11 +11,10 @@ from ..geometry.zone import k_path
 from ..inputs.checks import Array, as_array, whole
 from ..inputs.limits import check_limit
 from ..inputs.units import typeset
-from ..numerics.bands import Bands, check_band, solver_of
+from ..numerics.bands import Bands, capped_error, check_band, solver_of
 from ..numerics.compress import for_many_points
 from ..physics.berry import berry_curvature
 from ..physics.dos import binned_dos
-from ..physics.touching import capped_error
 from .outline import zone_outline
 from bloch_nb.viz.overlay import (
     EnergyAxis,
